@@ -1,0 +1,195 @@
+"""How close predictions are to the truth. Every function takes the truth first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def cost(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Return the sum of squared errors over twice the number of rows.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,) or (m, k)
+        The costs of several targets are added.
+    sample_weight : array-like of shape (m,), optional
+    """
+    truth, predicted = _paired_numbers(y_true, y_pred)
+    weights = _weights(sample_weight, len(truth))
+    return float(np.average(np.square(truth - predicted), axis=0, weights=weights).sum() / 2)
+
+
+def r2(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Return the share of the variance of the truth that the predictions explain.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,) or (m, k)
+        Several targets are averaged. A constant one scores 1 if it is matched exactly, else 0.
+    sample_weight : array-like of shape (m,), optional
+    """
+    truth, predicted = _paired_numbers(y_true, y_pred)
+    weights = _weights(sample_weight, len(truth))
+    unexplained = np.average(np.square(truth - predicted), axis=0, weights=weights)
+    # Measured from a row that counts, a constant target has a variance of exactly zero.
+    shifted = truth - truth[0 if weights is None else weights.argmax()]
+    centred = shifted - np.average(shifted, axis=0, weights=weights)
+    variance = np.average(np.square(centred), axis=0, weights=weights)
+    missed = np.divide(unexplained, variance, out=np.sign(unexplained), where=variance > 0)
+    return float(1 - missed.mean())
+
+
+def accuracy(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return the share of rows whose labels are predicted correctly.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,) or (m, k)
+        With several labels a row, all of them must match.
+    sample_weight : array-like of shape (m,), optional
+    """
+    truth, predicted = _paired_labels(y_true, y_pred)
+    correct = (truth == predicted).all(axis=1)
+    return float(np.average(correct, weights=_weights(sample_weight, len(truth))))
+
+
+def confusion_matrix(
+    y_true: ArrayLike, y_pred: ArrayLike, *, labels: ArrayLike | None = None
+) -> NDArray[np.intp]:
+    """Count the rows of each true class by the class that was predicted.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,)
+    labels : array-like of shape (k,), optional
+        The classes to count, in order. By default all that occur, sorted.
+
+    Returns
+    -------
+    ndarray of shape (k, k)
+        A row for each true class, and a column for each predicted one.
+    """
+    truth, predicted = map(_one_column, _paired_labels(y_true, y_pred))
+    seen, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    side = len(seen) + 1  # The spare row and column of zeros stand for labels that never occur.
+    cells = codes[: len(truth)] * side + codes[len(truth) :]
+    counts = np.bincount(cells, minlength=side * side).reshape(side, side)
+    if labels is None:
+        return counts[:-1, :-1]
+    position = {label: index for index, label in enumerate(seen.tolist())}
+    chosen = [position.get(label, -1) for label in np.asarray(labels).tolist()]
+    return counts[np.ix_(chosen, chosen)]
+
+
+def precision(y_true: ArrayLike, y_pred: ArrayLike, *, positive: object = None) -> float:
+    """Return the share of the rows predicted positive that are positive, or 0 if there are none.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,)
+    positive : label, optional
+        By default the later of two labels in sorted order: 1, True, "spam".
+    """
+    is_positive, called_positive = _positive_masks(y_true, y_pred, positive)
+    return float((is_positive & called_positive).sum() / max(called_positive.sum(), 1))
+
+
+def recall(y_true: ArrayLike, y_pred: ArrayLike, *, positive: object = None) -> float:
+    """Return the share of the positive rows that are predicted so, or 0 if there are none.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (m,)
+    positive : label, optional
+        By default the later of two labels in sorted order: 1, True, "spam".
+    """
+    is_positive, called_positive = _positive_masks(y_true, y_pred, positive)
+    return float((is_positive & called_positive).sum() / max(is_positive.sum(), 1))
+
+
+def auc(y_true: ArrayLike, scores: ArrayLike, *, positive: object = None) -> float:
+    """Return the area under the ROC curve: how often a positive row outscores a negative one.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (m,)
+    scores : array-like of shape (m,)
+        Higher for rows that are more likely positive. A tie counts as half.
+    positive : label, optional
+        By default the later of two labels in sorted order: 1, True, "spam".
+    """
+    truth, values = map(_one_column, _paired(y_true, np.asarray(scores, dtype=np.float64)))
+    is_positive = truth == _positive_label(truth, positive)
+    if is_positive.all() or not is_positive.any():
+        raise ValueError("AUC needs both positive and negative rows.")
+    negatives, positives = np.sort(values[~is_positive]), np.sort(values[is_positive])
+    beaten = negatives.searchsorted(positives, "left").sum()
+    beaten_or_tied = negatives.searchsorted(positives, "right").sum()
+    return float((beaten + beaten_or_tied) / (2 * len(positives) * len(negatives)))
+
+
+def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return both as (m, k), so that a column and a flat array never broadcast to (m, m)."""
+    truth, predicted = np.atleast_1d(np.asarray(y_true), np.asarray(y_pred))
+    if len(truth) != len(predicted) or truth.size != predicted.size:
+        raise ValueError(
+            f"The truth has shape {truth.shape} but the predictions have shape {predicted.shape}."
+        )
+    if truth.size == 0:
+        raise ValueError("There are no rows to score.")
+    for name, values in (("true", truth), ("predicted", predicted)):
+        if values.dtype.kind == "f" and np.isnan(values).any():
+            raise ValueError(f"Some {name} values are missing (NaN).")
+    return truth.reshape(len(truth), -1), predicted.reshape(len(truth), -1)
+
+
+def _paired_numbers(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    return _paired(np.asarray(y_true, dtype=np.float64), np.asarray(y_pred, dtype=np.float64))
+
+
+def _paired_labels(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
+    truth, predicted = _paired(y_true, y_pred)
+    if isinstance(truth[0, 0], str) != isinstance(predicted[0, 0], str):
+        raise ValueError("One set of labels is text and the other is not, so none can match.")
+    return truth, predicted
+
+
+def _one_column(values: NDArray[Any]) -> NDArray[Any]:
+    if values.shape[1] != 1:
+        raise ValueError(f"Expected one value for each row, not {values.shape[1]}.")
+    return values[:, 0]
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_rows,) or (weights < 0).any() or not 0 < weights.sum() < np.inf:
+        raise ValueError(f"sample_weight must be {n_rows:,} finite weights, >= 0 and not all 0.")
+    return weights
+
+
+def _positive_label(labels: NDArray[Any], positive: object) -> object:
+    classes = np.unique(labels).tolist()
+    if positive is not None:
+        if len(classes) > 1 and positive not in classes:
+            raise ValueError(f"positive={positive!r} is not among the labels {classes[:10]}.")
+        return positive
+    if set(classes) <= {-1, 0, 1} and len(classes) == 1:
+        return 1
+    if len(classes) != 2:
+        raise ValueError(f"Say which of the labels {classes[:10]} is positive, with positive=.")
+    return classes[1]
+
+
+def _positive_masks(
+    y_true: ArrayLike, y_pred: ArrayLike, positive: object
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    truth, predicted = map(_one_column, _paired_labels(y_true, y_pred))
+    label = _positive_label(np.concatenate([truth, predicted]), positive)
+    return truth == label, predicted == label

@@ -1,0 +1,164 @@
+"""Seeded random splits of the rows of arrays, frames, sparse matrices and lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Rows = NDArray[np.intp]
+
+# Whole numbers are taken for class labels up to this many values, or the root of the row count.
+_FEW_CLASSES = 20
+
+
+def count_rows(data: Any) -> int:
+    """Return the number of rows of an array, frame, sparse matrix or list."""
+    if hasattr(data, "__dask_graph__"):
+        raise TypeError(
+            "Rows cannot be drawn at random from a Dask collection without collecting it. "
+            "Call .compute() on it, or on a sample of it, first."
+        )
+    shape = getattr(data, "shape", None)
+    if shape:
+        return int(shape[0])
+    if shape is None and isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
+        return len(data)
+    raise TypeError(f"Expected an array, frame or list of rows, not {type(data).__name__}.")
+
+
+def count_paired_rows(X: Any, y: Any) -> int:
+    """Return the number of rows, which `X` and `y` must share."""
+    n_rows, n_targets = count_rows(X), count_rows(y)
+    if n_rows != n_targets:
+        raise ValueError(f"X has {n_rows:,} rows but y has {n_targets:,}.")
+    return n_rows
+
+
+def take_rows(data: Any, rows: Rows) -> Any:
+    """Return the rows at these positions, in the same kind of container."""
+    if isinstance(data, np.ndarray):
+        # take is the faster of the two, but first copies the whole of any other layout.
+        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
+    if hasattr(data, "iloc"):
+        return data.iloc[rows]
+    if hasattr(data, "tocsr"):
+        return data.tocsr()[rows]
+    if isinstance(data, Sequence):
+        return [data[row] for row in rows.tolist()]
+    return data.take(rows) if hasattr(data, "take") else data[rows]
+
+
+def looks_like_classes(y: ArrayLike) -> bool:
+    """Tell whether `y` is one column of text, booleans or a few distinct whole numbers."""
+    values = np.asarray(y)
+    if values.ndim == 0 or values.size != len(values):
+        return False
+    if values.dtype.kind in "bSU":
+        return True
+    if values.dtype.kind == "O":
+        if not all(isinstance(value, Real) for value in values.flat):
+            return True
+        values = values.astype(np.float64)
+    if values.dtype.kind not in "iuf" or (values != np.round(values)).any():
+        return False
+    limit = min(max(_FEW_CLASSES, values.size**0.5), values.size / 2)
+    return bool(len(np.unique(values)) <= limit)
+
+
+def class_codes(labels: ArrayLike) -> Rows:
+    """Number the classes from 0, in sorted order, and return each row's number."""
+    try:
+        return np.unique(np.asarray(labels).ravel(), return_inverse=True)[1]
+    except TypeError:
+        raise ValueError("y has missing labels, or mixes text with numbers.") from None
+
+
+def shuffled_rows(n_rows: int, rng: np.random.Generator, labels: ArrayLike | None = None) -> Rows:
+    """Return the row positions in a random order.
+
+    With `labels`, the order opens with one row of each class, and from there on every prefix
+    holds the classes in proportion. Cutting it anywhere gives a stratified sample.
+    """
+    order = rng.permutation(n_rows)
+    if labels is None:
+        return order
+    codes = class_codes(labels)
+    if len(codes) != n_rows:
+        raise ValueError(f"Stratifying needs one label for each of the {n_rows:,} rows.")
+    codes = codes[order]
+    counts = np.bincount(codes)
+    rank_in_class = np.empty(n_rows)
+    class_starts = np.repeat(np.cumsum(counts) - counts, counts)
+    rank_in_class[np.argsort(codes, kind="stable")] = np.arange(n_rows) - class_starts
+    place = np.where(rank_in_class == 0, 0.0, (rank_in_class + 0.5) / counts[codes])
+    return order[np.argsort(place, kind="stable")]
+
+
+def split_rows(
+    n_rows: int,
+    fractions: Sequence[float] = (0.6, 0.2, 0.2),
+    *,
+    labels: ArrayLike | None = None,
+    random_state: int | np.random.Generator | None = 0,
+) -> list[Rows]:
+    """Deal the row positions into shuffled parts, none empty, stratified by any `labels`."""
+    shares = np.asarray(fractions, dtype=np.float64)
+    if (
+        shares.ndim != 1
+        or len(shares) < 2
+        or not (shares > 0).all()
+        or abs(shares.sum() - 1) > 1e-6
+    ):
+        raise ValueError(
+            f"fractions must be two or more positive numbers that add up to 1, not {fractions!r}."
+        )
+    if n_rows < len(shares):
+        raise ValueError(f"Splitting into {len(shares)} parts needs as many rows; got {n_rows}.")
+    sizes = np.maximum(np.diff(np.rint(np.cumsum(shares) * n_rows), prepend=0), 1).astype(np.intp)
+    while sizes.sum() > n_rows:
+        sizes[sizes.argmax()] -= 1
+    rng = np.random.default_rng(random_state)
+    parts = np.split(shuffled_rows(n_rows, rng, labels), np.cumsum(sizes)[:-1])
+    return parts if labels is None else [rng.permutation(part) for part in parts]
+
+
+def split(
+    X: Any,
+    y: Any,
+    fractions: Sequence[float] = (0.6, 0.2, 0.2),
+    *,
+    stratify: bool | Literal["auto"] = "auto",
+    random_state: int | np.random.Generator | None = 0,
+) -> tuple[tuple[Any, Any], ...]:
+    """Split rows at random into training, validation and test parts.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix or list of shape (m, ...)
+        The inputs. The parts come back in the same kind of container; sparse ones as CSR.
+    y : array-like of shape (m,) or (m, k)
+        The targets or class labels.
+    fractions : sequence of float, default (0.6, 0.2, 0.2)
+        The share of the rows in each part. They add up to 1.
+    stratify : bool or "auto", default "auto"
+        Whether each part keeps the classes in proportion, with the first row of a rare class
+        going to the first part. "auto" does so when `y` is text, booleans or a few distinct
+        whole numbers.
+    random_state : int, Generator or None, default 0
+        The seed. The same seed gives the same parts.
+
+    Returns
+    -------
+    tuple of (X, y) pairs
+        One pair for each fraction.
+    """
+    n_rows = count_paired_rows(X, y)
+    if stratify not in (True, False, "auto"):
+        raise ValueError(f"stratify must be True, False or 'auto', not {stratify!r}.")
+    by_class = looks_like_classes(y) if stratify == "auto" else stratify
+    parts = split_rows(n_rows, fractions, labels=y if by_class else None, random_state=random_state)
+    return tuple((take_rows(X, rows), take_rows(y, rows)) for rows in parts)
