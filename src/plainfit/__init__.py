@@ -1,0 +1,48 @@
+"""The everyday methods of machine learning: fast, right and plainly explained."""
+
+from importlib import import_module
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that importing plainfit does not even import NumPy.
+_HOMES = {
+    "LinearRegression": "models.regression",
+    "LinearSVC": "models.svm",
+    "MLPClassifier": "models.network",
+    "MLPRegressor": "models.network",
+    "PCA": "models.pca",
+    "PolynomialFeatures": "models.polynomial",
+    "PresenceVectorizer": "models.presence",
+    "SpamFilter": "spam",
+    "covariance": "models.covariance",
+    "info": "_kernels",
+    "learning_curve": "selection",
+    "load": "io.model_file",
+    "mail_text": "spam",
+    "make_pipeline": "models.pipeline",
+    "read_mail": "spam",
+    "read_table": "io.tables",
+    "save": "io.model_file",
+    "split": "_base.splits",
+    "tune": "selection",
+    "validation_curve": "selection",
+    "varimax": "models.pca",
+}
+_MODULES = {"metrics": "_base.metrics", "plot": "plot"}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        value = import_module(f"{__name__}.{_MODULES[name]}")
+    elif name in _HOMES:
+        value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_MODULES]

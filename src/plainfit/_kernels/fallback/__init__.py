@@ -1,0 +1,1 @@
+"""The kernels in plain NumPy: the readable statement of what each native one computes."""

@@ -1,0 +1,1 @@
+"""The kernels in Cython, compiled into one folder for each instruction set."""

@@ -1,0 +1,12 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def project(
+    X: NDArray[Any],
+    centre: NDArray[np.float64],
+    directions: NDArray[np.float64],
+    offsets: NDArray[np.float64],
+    out: NDArray[Any],
+) -> bool: ...

@@ -1,0 +1,102 @@
+# Reading rows of the user's array, whatever its type and strides, without a copy of the whole.
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport strchr
+
+from plainfit._kernels.native.tiles cimport real
+
+cdef enum Kind:
+    FLOAT32, FLOAT64, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64
+
+cdef struct Rows:
+    const char* data
+    Py_ssize_t count, width
+    Py_ssize_t row_stride, column_stride  # in bytes
+    Kind kind
+
+ctypedef fused stored:
+    float
+    double
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+
+cdef inline Rows rows_of(array) except *:
+    """Describe a 2-D array, or a 1-D one as a single row. The caller keeps the array alive."""
+    cdef Py_buffer view
+    cdef Rows rows
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    try:
+        if not 1 <= view.ndim <= 2 or view.format[1] or not strchr("fd?BHILQbhilq", view.format[0]):
+            raise TypeError("A kernel needs an aligned array of numbers in native byte order.")
+        rows.data = <const char*> view.buf
+        rows.count = view.shape[0] if view.ndim == 2 else 1
+        rows.width = view.shape[view.ndim - 1]
+        rows.row_stride = view.strides[0]
+        rows.column_stride = view.strides[view.ndim - 1]
+        if strchr("fd", view.format[0]):
+            rows.kind = FLOAT32 if view.itemsize == 4 else FLOAT64
+        else:
+            rows.kind = <Kind> (
+                <int> (INT8 if strchr("bhilq", view.format[0]) else UINT8)
+                + (view.itemsize > 1) + (view.itemsize > 2) + (view.itemsize > 4)
+            )
+        return rows
+    finally:
+        PyBuffer_Release(&view)
+
+
+cdef inline void convert_rows(
+    real* out, Py_ssize_t out_row, const stored* first, const Rows* rows, Py_ssize_t count,
+    const double* shift,
+) noexcept nogil:
+    cdef Py_ssize_t size = sizeof(stored), width = rows.width, i, j, top
+    cdef Py_ssize_t down = rows.row_stride // size, across = rows.column_stride // size
+    if across == 1:
+        for i in range(count):
+            for j in range(width):
+                out[i * out_row + j] = <real> (first[i * down + j] - shift[j])
+    else:
+        # A few rows at a time, so that neither the reads nor the writes leave the cache.
+        for top in range(0, count, 16):
+            for j in range(width):
+                for i in range(top, min(top + 16, count)):
+                    out[i * out_row + j] = <real> (first[i * down + j * across] - shift[j])
+
+
+cdef inline void load_rows(
+    real* out, Py_ssize_t out_row, const Rows* rows, Py_ssize_t start, Py_ssize_t count,
+    const double* shift,
+) noexcept nogil:
+    """out[i, :width] = rows[start + i] - shift. Subtracting in float64 keeps offsets harmless.
+
+    This is inlined for every type, so a kernel wraps it in one plain function.
+    """
+    cdef const char* first = rows.data + start * rows.row_stride
+    if rows.kind == FLOAT32:
+        convert_rows(out, out_row, <const float*> first, rows, count, shift)
+    elif rows.kind == FLOAT64:
+        convert_rows(out, out_row, <const double*> first, rows, count, shift)
+    elif rows.kind == UINT8:
+        convert_rows(out, out_row, <const uint8_t*> first, rows, count, shift)
+    elif rows.kind == UINT16:
+        convert_rows(out, out_row, <const uint16_t*> first, rows, count, shift)
+    elif rows.kind == UINT32:
+        convert_rows(out, out_row, <const uint32_t*> first, rows, count, shift)
+    elif rows.kind == UINT64:
+        convert_rows(out, out_row, <const uint64_t*> first, rows, count, shift)
+    elif rows.kind == INT8:
+        convert_rows(out, out_row, <const int8_t*> first, rows, count, shift)
+    elif rows.kind == INT16:
+        convert_rows(out, out_row, <const int16_t*> first, rows, count, shift)
+    elif rows.kind == INT32:
+        convert_rows(out, out_row, <const int32_t*> first, rows, count, shift)
+    else:
+        convert_rows(out, out_row, <const int64_t*> first, rows, count, shift)

@@ -1,0 +1,1 @@
+"""Threads, settings and progress."""

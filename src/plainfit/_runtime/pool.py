@@ -1,0 +1,156 @@
+"""One lazy, fork-aware pool of Python threads, for kernels that release the GIL.
+
+A call borrows only threads that are idle, and the caller always works too. So calls may nest, or
+come from many threads at once, and none waits for another.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import TypeVar
+
+from plainfit._runtime.settings import configured_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_default_threads = cache(configured_threads)
+
+
+def thread_count() -> int:
+    """Return the most threads that a call made here may use."""
+    return _thread_limit.get() or _default_threads()
+
+
+@contextmanager
+def limit_threads(count: int) -> Iterator[None]:
+    """Hold the calls inside this block to `count` threads."""
+    token = _thread_limit.set(count)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
+
+
+Inbox = SimpleQueue[tuple[Callable[[], object], SimpleQueue[BaseException | None]]]
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[Inbox] = []
+        self._started = 0
+
+    def borrow(self, wanted: int) -> list[Inbox]:
+        most = thread_count() - 1
+        wanted = min(wanted, most)
+        with self._lock:
+            while len(self._idle) < wanted and self._started < most:
+                inbox: Inbox = SimpleQueue()
+                threading.Thread(None, self._serve, "plainfit", (inbox,), daemon=True).start()
+                self._started += 1
+                self._idle.append(inbox)
+            return [self._idle.pop() for _ in range(min(wanted, len(self._idle)))]
+
+    def _serve(self, inbox: Inbox) -> None:
+        while True:
+            job, outcomes = inbox.get()
+            outcome = None
+            try:
+                job()
+            except BaseException as error:
+                outcome = error
+            del job  # an idle thread must not keep the user's data alive
+            self._idle.append(inbox)
+            outcomes.put(outcome)
+            del outcome
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)  # a child inherits no threads
+
+
+def run_team(work: Callable[[int, int], object], wanted: int) -> None:
+    """Call `work(rank, size)` on up to `wanted` threads that all run at the same time.
+
+    Rank 0 is the caller. Ctrl-C can stop it before it starts, so work that meets at a barrier
+    needs a way to call the others off.
+    """
+    helpers = _pool.borrow(wanted - 1) if wanted > 1 else []
+    size = len(helpers) + 1
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+    for rank, inbox in enumerate(helpers, 1):
+        inbox.put((partial(copy_context().run, work, rank, size), outcomes))
+    work(0, size)
+    for error in [outcomes.get() for _ in helpers]:
+        if error is not None:
+            raise error
+
+
+def fold_tasks(
+    task: Callable[[Item], Result], items: Sequence[Item], fold: Callable[[Result], object]
+) -> None:
+    """Run `task` on each item in parallel, and hand the results to `fold` in the items' order.
+
+    Only about one result for each thread is held at a time, and the error raised is that of the
+    first item to fail. Keep tasks to about 50 ms: Ctrl-C is seen between them.
+    """
+    if len(items) == 1:
+        fold(task(items[0]))
+        return
+    pending = iter(range(len(items)))
+    turn = threading.Condition()
+    ready: dict[int, Result | Exception] = {}
+    folded = 0
+    stopped = False
+
+    def work(rank: int, size: int) -> None:
+        nonlocal folded, stopped
+        try:
+            for index in pending:
+                try:
+                    ready[index] = task(items[index])
+                except Exception as error:
+                    ready[index] = error
+                with turn:
+                    while folded in ready and not stopped:
+                        result = ready.pop(folded)
+                        if isinstance(result, Exception):
+                            raise result
+                        fold(result)
+                        del result
+                        folded += 1
+                    turn.notify_all()
+                    turn.wait_for(lambda: stopped or len(ready) <= size)
+                if stopped:
+                    return
+        except BaseException:
+            with turn:
+                stopped = True
+                turn.notify_all()
+            raise
+
+    run_team(work, len(items))
+
+
+def map_tasks(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Return `[task(item) for item in items]`, computed in parallel."""
+    results: list[Result] = []
+    fold_tasks(task, items, results.append)
+    return results
+
+
+def even_slices(length: int, most: int) -> list[slice]:
+    """Cut `length` items into near-equal slices of at most `most`, whatever the thread count."""
+    count = max(1, -(-length // max(1, most)))
+    count += count > 1 and count % 2 and count < length  # an odd count leaves a core idle
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
