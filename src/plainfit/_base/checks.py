@@ -1,0 +1,250 @@
+"""Turn what users pass as X into arrays that a kernel can read, or say what is wrong.
+
+Nothing here looks at every value of a numeric array: kernels notice NaN and infinity in
+the pass they make anyway, and their callers then use `raise_non_finite` to find the cell.
+Some phrases in the messages are the ones that scikit-learn's estimator checks look for.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from plainfit._base.sparse import to_valid_csr
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Names: TypeAlias = "tuple[str, ...] | None"
+
+KERNEL_DTYPES = frozenset(map(np.dtype, "?bBhHiIqQfd"))
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_SEARCH_CELLS = 1 << 20
+
+
+def check_matrix(X: Any, *, min_rows: int = 1, name: str = "X") -> tuple[Array, Names]:
+    """Return X as a 2-D numeric array, copied only if it must be, and its column names.
+
+    The array is aligned, in the machine's byte order and of one of `KERNEL_DTYPES`. It may
+    have any strides, may be read-only, and may hold NaN or infinity.
+    """
+    names = None
+    if not is_kernel_array(X):
+        names = column_names(X)
+        X = as_numbers(X, names, name)
+    if X.ndim != 2 or X.shape[0] < min_rows or not X.shape[1]:
+        _raise_bad_shape(X.shape, min_rows, name)
+    return X, names
+
+
+def check_matrix_or_csr(X: Any, *, min_rows: int = 1, name: str = "X") -> tuple[Any, Names]:
+    """Like `check_matrix`, but sparse input becomes a CSR array with sound, sorted indices."""
+    if not is_sparse(X):
+        return check_matrix(X, min_rows=min_rows, name=name)
+    if X.ndim != 2 or X.shape[0] < min_rows or not X.shape[1]:
+        _raise_bad_shape(X.shape, min_rows, name)
+    rows = to_valid_csr(X, name)
+    rows.data = np.ascontiguousarray(as_numbers(rows.data, None, name))
+    return rows, None
+
+
+def is_kernel_array(X: Any) -> bool:
+    """Tell whether a kernel can read X as it is."""
+    return type(X) is np.ndarray and X.dtype in KERNEL_DTYPES and X.flags.aligned
+
+
+def is_sparse(X: Any) -> bool:
+    """Tell whether X is one of SciPy's sparse arrays or matrices, without importing SciPy."""
+    if type(X) is np.ndarray:
+        return False
+    sparse = sys.modules.get("scipy.sparse")
+    # The module is listed before its functions exist if another thread is importing it.
+    return hasattr(sparse, "issparse") and bool(sparse.issparse(X))  # type: ignore[union-attr]
+
+
+def result_dtype(X: Any) -> np.dtype[Any]:
+    """Return the type of scores for X: float32 for float32 and 8-bit input, else float64."""
+    return _FLOAT32 if X.dtype.itemsize == 1 or X.dtype == _FLOAT32 else _FLOAT64
+
+
+def column_names(X: Any) -> Names:
+    """Return a frame's column names, or None if it has none that are text."""
+    # Arrow keeps the data, not the names, under `columns`.
+    columns = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    if columns is None:
+        return None
+    labels = columns.tolist() if hasattr(columns, "tolist") else list(columns)
+    if not any(isinstance(label, str) for label in labels):
+        return None
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"More than one column is named {repeated!r}; give each its own name.")
+    return names
+
+
+def as_numbers(values: Any, names: Names, name: str) -> Array:
+    """Convert an array-like of any shape to an array that a kernel can read."""
+    array = as_array(values, name)
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if kind in "mMV":
+        raise TypeError(f"{name} must hold plain numbers, not values of type {array.dtype}.")
+    if kind not in "biuf":
+        return _numbers_from_objects(array, names, name)
+    dtype = array.dtype.newbyteorder("=")
+    if dtype not in KERNEL_DTYPES:
+        dtype = _FLOAT64
+    if dtype == array.dtype and array.flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return array.astype(dtype)
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Convert a dense array-like to a plain array of whatever type it holds."""
+    if is_sparse(values):
+        raise TypeError(
+            f"{name} is sparse, but dense data is required here. Pass {name}.toarray() instead."
+        )
+    if isinstance(values, np.ndarray):
+        # A masked cell is a missing value, whatever number lies under the mask.
+        if np.any(mask := getattr(values, "_mask", False)):
+            place = describe_cell(np.argwhere(mask)[0], None)
+            raise ValueError(f"{name} has a masked (missing) value at {place}.")
+        return np.asarray(values)
+    if hasattr(values, "iloc"):
+        return _from_pandas(values)
+    if type(values).__module__.startswith("polars"):
+        return _from_polars(values, name)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        _check_row_lengths(values, name)
+        raise
+    # One word in a list makes NumPy turn every number into text, which would hide the culprit.
+    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _from_pandas(frame: Any) -> Array:
+    dtypes = frame.dtypes.tolist() if frame.ndim == 2 else [frame.dtype]
+    kinds = {dtype.kind for dtype in dtypes}
+    mixed = "b" in kinds and len(kinds) > 1
+    nullable = frame.ndim == 2 and not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    if kinds <= set("biuf") and (mixed or nullable):
+        # Left alone, pandas would box each of these values as a Python object.
+        return np.asarray(frame.to_numpy(dtype=np.float64, na_value=np.nan))
+    return np.asarray(frame.to_numpy())
+
+
+def _from_polars(frame: Any, name: str) -> Array:
+    # Left alone, polars would turn dates beside numbers into day counts.
+    for column, dtype in getattr(frame, "schema", {}).items():
+        if dtype.is_temporal() or dtype.is_nested():
+            raise TypeError(f"{name} must hold numbers, but column {column!r} holds {dtype}.")
+    return np.asarray(frame)
+
+
+def _check_row_lengths(rows: Any, name: str) -> None:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for index, length in enumerate(lengths):
+        if length != lengths[0]:
+            raise ValueError(
+                f"The rows of {name} differ in length: row 0 has {lengths[0]} values, "
+                f"but row {index} has {length}."
+            ) from None
+
+
+def _numbers_from_objects(array: Array, names: Names, name: str) -> Array:
+    if array.ndim == 0:
+        raise TypeError(f"{name} must be an array of numbers, not {type(array.item()).__name__}.")
+    suspects = (str, bytes, np.complexfloating, np.datetime64, np.timedelta64)
+    if not any(issubclass(kind, suspects) for kind in set(map(type, array.flat))):
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError, OverflowError):
+            pass
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        try:
+            if isinstance(value, suspects):
+                raise ValueError("convert it to a number, or leave it out")
+            numbers[index] = np.nan if is_missing(value) else float(value)
+        except (TypeError, ValueError, OverflowError) as error:
+            found = f"the text {str(value)[:40]!r}" if isinstance(value, str) else "no real number"
+            problem = TypeError if isinstance(error, TypeError) else ValueError
+            place = describe_cell(index, names)
+            raise problem(f"{name} has {found} at {place}: {error}.") from None
+    return numbers
+
+
+def is_missing(value: object) -> bool:
+    """Tell whether a Python object is one of the usual marks for a missing value."""
+    if isinstance(value, (float, np.floating)):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _raise_bad_shape(shape: tuple[int, ...], min_rows: int, name: str) -> NoReturn:
+    if shape == (0,):
+        raise ValueError(f"{name} is empty.")
+    if len(shape) == 1:
+        raise ValueError(
+            f"{name} must be 2-D (rows by columns), but has shape {shape}. Reshape your data with "
+            f"{name}.reshape(-1, 1) if it is one column, or {name}.reshape(1, -1) if it is one row."
+        )
+    if len(shape) != 2:
+        raise ValueError(f"{name} must be 2-D (rows by columns), but has shape {shape}.")
+    if shape[0] < min_rows:
+        raise ValueError(
+            f"{name} has too few rows: {shape[0]} sample(s) (shape={shape}) "
+            f"while a minimum of {min_rows} is required."
+        )
+    raise ValueError(
+        f"{name} has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+    )
+
+
+def describe_cell(index: Any, names: Names) -> str:
+    """Name a place in a vector or matrix, such as "row 3, column 'age'"."""
+    if len(index) != 2:
+        return f"row {index[0]}" if len(index) == 1 else f"position {tuple(map(int, index))}"
+    row, column = index
+    return f"row {row}, column {column if names is None else repr(str(names[column]))}"
+
+
+def check_finite(X: Any, names: Any = None, *, name: str = "X", first_row: int = 0) -> None:
+    """Raise for the first NaN or infinity in a dense or CSR array, naming its row and column.
+
+    `first_row` is the number of X's first row, when X is a block of something longer.
+    """
+    if X.dtype.kind != "f":
+        return
+    sparse = is_sparse(X)
+    values = X.data if sparse else X
+    step = max(1, _SEARCH_CELLS * len(values) // max(1, values.size))
+    for start in range(0, len(values), step):
+        finite = np.isfinite(values[start : start + step])
+        if finite.all():
+            continue
+        index = np.argwhere(~finite)[0]
+        index[0] += start
+        found = "a missing value (NaN)" if np.isnan(values[tuple(index)]) else "an infinite value"
+        if sparse:
+            index = np.array(
+                [np.searchsorted(X.indptr, index[0], "right") - 1, X.indices[index[0]]]
+            )
+        index[0] += first_row
+        raise ValueError(
+            f"{name} has {found} at {describe_cell(index, names)} (counting from 0). "
+            "Fill it in or leave the row out."
+        )
+
+
+def raise_non_finite(X: Any, names: Any = None, *, name: str = "X", first_row: int = 0) -> NoReturn:
+    """Explain why a kernel's result on X, a matrix or one row, was not finite."""
+    rows = X.reshape(1, -1) if X.ndim == 1 else X
+    check_finite(rows, names, name=name, first_row=first_row)
+    raise ValueError(f"The values of {name} are too large to compute with. Scale them down.")

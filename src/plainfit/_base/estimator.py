@@ -1,0 +1,239 @@
+"""The base of every model: scikit-learn's estimator protocol, without importing it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import reprlib
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from plainfit._base import sklearn_bridge
+from plainfit._base.checks import (
+    Array,
+    as_numbers,
+    check_matrix,
+    check_matrix_or_csr,
+    column_names,
+    is_kernel_array,
+)
+from plainfit._base.errors import NotFittedError, recognisable
+
+_Model = TypeVar("_Model")
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 200
+
+
+class Estimator:
+    """A model whose constructor only stores settings, and whose `fit` ends in `_set_fitted`.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+    """
+
+    # Slots keep derived data out of __dict__, which prediction must leave unchanged.
+    __slots__ = ("__dict__", "__weakref__", "_cache", "_fitted_names")
+
+    #: The fitted attributes that a model file holds; `plainfit.io.schema` gives the notation.
+    _saved: ClassVar[Mapping[str, str]] = {}
+    #: scikit-learn tags that differ from the role's, by dotted path.
+    _tags: ClassVar[Mapping[str, object]] = {}
+    _role: ClassVar[str | None] = None
+
+    #: Whatever can be rebuilt from the attributes. It is emptied when any of them is assigned.
+    _cache: dict[Any, Any]
+    _fitted_names: tuple[str, ...]
+    n_features_in_: int
+    feature_names_in_: Array
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        model = super().__new__(cls)
+        object.__setattr__(model, "_cache", {})
+        object.__setattr__(model, "_fitted_names", ())
+        return model
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        if self._cache:
+            object.__setattr__(self, "_cache", {})
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return dict(self.__dict__), {"_fitted_names": self._fitted_names}
+
+    def __repr__(self) -> str:
+        defaults = parameter_defaults(type(self))
+        changed = (
+            f"{name}={_SHORT.repr(value)}"
+            for name, value in self.get_params(deep=False).items()
+            if type(value) is not type(defaults[name]) or repr(value) != repr(defaults[name])
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings by name; with `deep`, those of inner models too, as `outer__inner`."""
+        params = {name: getattr(self, name) for name in parameter_defaults(type(self))}
+        if deep:
+            for outer, value in list(params.items()):
+                if _is_model(value):
+                    params |= {f"{outer}__{k}": v for k, v in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, named as in `get_params`, and return the model."""
+        known = parameter_defaults(type(self))
+        for key in params:
+            if key.partition("__")[0] not in known:
+                raise ValueError(
+                    f"Invalid parameter {key!r} for {type(self).__name__}, "
+                    f"which takes {', '.join(known)}."
+                )
+        for key in sorted(params, key=lambda key: "__" in key):
+            outer, _, inner = key.partition("__")
+            if inner:
+                getattr(self, outer).set_params(**{inner: params[key]})
+            else:
+                setattr(self, key, params[key])
+        return self
+
+    def _set_fitted(self, n_features: int | None, names: Any, /, **attributes: Any) -> None:
+        """Replace all that was learnt in one step, so that a failed fit changes nothing."""
+        if n_features is not None:
+            attributes["n_features_in_"] = n_features
+        if names is not None:
+            attributes["feature_names_in_"] = np.array(names, dtype=object)
+        state = self.__dict__.copy()
+        for name in self._fitted_names:
+            state.pop(name, None)
+        self.__dict__ = state | attributes
+        self._fitted_names = tuple(attributes)
+
+    def _after_load(self) -> None:
+        """Check what `_saved` cannot express, raising ValueError, and rebuild what it omits."""
+
+    @property
+    def _is_fitted(self) -> bool:
+        return bool(self._fitted_names)
+
+    def _check_fitted(self) -> None:
+        if not self._is_fitted:
+            message = f"This {type(self).__name__} is not fitted yet. Call fit first."
+            raise recognisable(NotFittedError, message)
+
+    def _check_rows(self, X: Any, *, sparse: bool = False) -> Any:
+        """Return new rows as `check_matrix` does, if they have the columns seen in `fit`."""
+        self._check_fitted()
+        if type(X) is not np.ndarray:
+            self._check_names(column_names(X))
+        rows, _ = check_matrix_or_csr(X) if sparse else check_matrix(X)
+        if rows.shape[1] != self.n_features_in_:
+            raise self._wrong_width(rows.shape[1])
+        return rows
+
+    def _check_row(self, x: Any) -> Array:
+        """Return one new row as a 1-D array, if it has the columns seen in `fit`."""
+        self._check_fitted()
+        row = x
+        if not is_kernel_array(x):
+            if hasattr(x, "iloc") and x.ndim == 1:
+                self._check_names(column_names(x.to_frame().T))
+            row = as_numbers(x, None, "The row")
+        if row.ndim != 1:
+            raise ValueError(f"One row must be 1-D, but this has shape {row.shape}.")
+        if len(row) != self.n_features_in_:
+            raise self._wrong_width(len(row))
+        return row  # type: ignore[no-any-return]
+
+    def _wrong_width(self, width: int) -> ValueError:
+        return ValueError(
+            f"X has {width} features, but {type(self).__name__} is expecting "
+            f"{self.n_features_in_} features as input."
+        )
+
+    def _check_names(self, names: tuple[str, ...] | None) -> None:
+        fitted = getattr(self, "feature_names_in_", None)
+        if names is not None and fitted is not None and list(names) != fitted.tolist():
+            raise ValueError(_name_differences(names, fitted.tolist()))
+
+    def _column_names(self) -> list[str]:
+        """Return the user's column names, or x0, x1 and so on if there were none."""
+        self._check_fitted()
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{column}" for column in range(getattr(self, "n_features_in_", 0))]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._is_fitted
+
+    def __sklearn_tags__(self) -> Any:
+        return sklearn_bridge.make_tags(self._role, hasattr(self, "transform"), self._tags)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = type(self)(**{k: clone(v) for k, v in self.get_params(deep=False).items()})
+        for name in sklearn_bridge.SETTINGS_KEPT_BY_CLONE & self.__dict__.keys():
+            setattr(twin, name, copy.deepcopy(getattr(self, name)))
+        return twin
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which extra arguments, such as `sample_weight`, to pass on."""
+        return sklearn_bridge.metadata_request(self)
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing to pass these arguments to `fit`."""
+        sklearn_bridge.request_metadata(self, "fit", requests)
+        return self
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing to pass these arguments to `score`."""
+        sklearn_bridge.request_metadata(self, "score", requests)
+        return self
+
+
+def clone(model: _Model) -> _Model:
+    """Return an unfitted copy of a model, ours or scikit-learn's, or a copy of one's setting."""
+    original: Any = model
+    if type(model) in (list, tuple):
+        return type(original)(map(clone, original))  # type: ignore[no-any-return]
+    if not _is_model(model):
+        return copy.deepcopy(model)
+    if hasattr(model, "__sklearn_clone__"):
+        return original.__sklearn_clone__()  # type: ignore[no-any-return]
+    return type(model)(**{k: clone(v) for k, v in original.get_params(deep=False).items()})
+
+
+@functools.cache
+def parameter_defaults(model_class: Any) -> dict[str, Any]:
+    """Return a model's constructor parameters, each with its default."""
+    _, *parameters = inspect.signature(model_class.__init__).parameters.values()
+    return {
+        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
+
+
+def _is_model(value: object) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def _name_differences(given: tuple[str, ...], fitted: list[str]) -> str:
+    # The headings are scikit-learn's, which callers and its checks match.
+    lines = ["The feature names should match those that were passed during fit."]
+    for heading, names in (
+        ("Feature names unseen at fit time:", sorted(set(given) - set(fitted))),
+        ("Feature names seen at fit time, yet now missing:", sorted(set(fitted) - set(given))),
+    ):
+        if names:
+            lines += [heading, *(f"- {name}" for name in names[:5]), *["- ..."] * (len(names) > 5)]
+    if len(lines) == 1:
+        column = next(i for i, name in enumerate(given) if name != fitted[i])
+        lines += [
+            "Feature names must be in the same order as they were in fit.",
+            f"Column {column} is {given[column]!r}, but was {fitted[column]!r}.",
+        ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,60 @@
+"""Sparse input. Kernels and SciPy's converters trust its indices, so they are checked here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def to_valid_csr(X: Any, name: str) -> Any:
+    """Return 2-D sparse X as a new CSR array, with each row's columns in range and in order.
+
+    It shares X's memory where it can. Its two index arrays are contiguous and of one type.
+    """
+    from scipy.sparse import csr_array
+
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            _check_compressed(X)
+        elif X.format == "coo":
+            for positions, size in zip((X.row, X.col), X.shape, strict=True):
+                _check_positions(positions, len(X.data), size)
+        if X.format != "csr":
+            X = X.tocsr()
+            _check_compressed(X)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a well-formed sparse matrix: {error}.") from None
+
+    narrow = X.indices.dtype == X.indptr.dtype == np.int32
+    indices, indptr = (
+        np.require(part, np.int32 if narrow else np.int64, "CA") for part in (X.indices, X.indptr)
+    )
+    # A new object, because X may remember that its indices were in order before they were edited.
+    rows = csr_array((X.data, indices, indptr), shape=X.shape)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _check_compressed(X: Any) -> None:
+    block = X.blocksize if X.format == "bsr" else (1, 1)
+    lines, size = X.shape[0] // block[0], X.shape[1] // block[1]
+    if X.format == "csc":
+        lines, size = size, lines
+    indptr = X.indptr
+    if indptr.dtype.kind not in "iu" or indptr.shape != (lines + 1,):
+        raise ValueError(f"indptr must hold {lines + 1} integers")
+    if indptr[0] != 0 or indptr[-1] > len(X.data) or (indptr[1:] < indptr[:-1]).any():
+        raise ValueError("indptr must rise from 0 to the number of stored values")
+    _check_positions(X.indices[: indptr[-1]], indptr[-1], size)
+
+
+def _check_positions(positions: Any, count: int, size: int) -> None:
+    if positions.dtype.kind not in "iu" or positions.shape != (count,):
+        raise ValueError("it must have one integer index for each stored value")
+    # Read as unsigned, a negative index is huge, so one pass checks both ends.
+    unsigned = positions.view(positions.dtype.str.replace("i", "u"))
+    if count and unsigned.max() >= min(size, np.iinfo(positions.dtype).max + 1):
+        raise ValueError(f"an index lies outside 0 to {size - 1}")
