@@ -18,6 +18,7 @@ _HOMES = {
     "info": "_kernels",
     "learning_curve": "selection",
     "load": "io.model_file",
+    "load_digits": "io.digits",
     "mail_text": "spam",
     "make_pipeline": "models.pipeline",
     "read_mail": "spam",

@@ -78,7 +78,7 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the settings by name; with `deep`, those of inner models too, as `outer__inner`."""
+        """Return the settings by name; with `deep`, inner models' too, as `outer__inner`."""
         params = {name: getattr(self, name) for name in parameter_defaults(type(self))}
         if deep:
             for outer, value in list(params.items()):
