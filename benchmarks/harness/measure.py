@@ -1,0 +1,67 @@
+"""The time and peak memory of one call."""
+
+import contextlib
+import ctypes
+import gc
+import re
+import sys
+import time
+import timeit
+from dataclasses import dataclass
+from pathlib import Path
+
+SECONDS_EACH = 0.3  # spent on repeats, for each contender
+FEWEST_ROUNDS = 2
+SHORTEST_ROUND = 0.002  # quicker calls are timed several at a time
+LONG_CALL = 1.5  # a call this long is steady enough to be timed once
+PAUSE = 0.12  # lets the last contender's BLAS threads stop spinning
+
+
+@dataclass
+class Measurement:
+    seconds: float
+    peak_bytes: int | None
+
+
+def best_of(call, rounds, iterations):
+    timer = timeit.Timer(call, setup=gc.enable)
+    return min(timer.repeat(rounds, iterations)) / iterations
+
+
+def measure(call, repeat=best_of):
+    """Return the call's result, and its best time and peak memory."""
+    time.sleep(PAUSE)
+    modules = len(sys.modules)
+    result, seconds, peak = _watch(call)
+    if seconds < LONG_CALL or len(sys.modules) > modules:
+        # The first call also paid for imports and for warming caches.
+        result, seconds, peak = _watch(call)
+    if seconds < LONG_CALL:
+        if seconds < SHORTEST_ROUND:
+            seconds = best_of(call, 3, 1)
+        iterations = max(1, int(SHORTEST_ROUND / seconds))
+        rounds = max(FEWEST_ROUNDS, int(SECONDS_EACH / (seconds * iterations)))
+        seconds = min(seconds, repeat(call, rounds, iterations))
+    return result, Measurement(seconds, peak)
+
+
+def _watch(call):
+    before = _reset_peak()
+    start = time.perf_counter()
+    result = call()
+    seconds = time.perf_counter() - start
+    return result, seconds, None if before is None else max(0, _peak() - before)
+
+
+def _reset_peak():
+    """Bring Linux's record of peak resident memory down to what is in use, and return that."""
+    with contextlib.suppress(OSError, AttributeError):
+        # Otherwise memory that the last contender freed would be reused unseen.
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        return _peak()
+    return None
+
+
+def _peak():
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
