@@ -1,0 +1,68 @@
+# Each target makes the environment that it needs, in .venv.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PYTEST = $(BIN)/python -m pytest -q
+
+# A compile failure is fatal here, unless you ask for PLAINFIT_BACKEND=numpy.
+export PLAINFIT_BACKEND ?= native
+
+BUILD_INPUTS = pyproject.toml setup.py $(wildcard $(addprefix src/plainfit/_kernels/native/*.,pyx pxd h))
+INSTALLED = $(VENV)/installed-$(PLAINFIT_BACKEND)
+LIST_ISAS = $(BIN)/python -c "from plainfit._kernels import supported_isas; print(*supported_isas())"
+
+.PHONY: help demo test test-backends lint sanitize test-arm test-installs bench bench-avx2 clean
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: $(INSTALLED)-cli ## install, and run each method on real digits
+	$(BIN)/plainfit demo
+
+test: $(INSTALLED)-dev ## run the tests; ARGS goes to pytest
+	$(PYTEST) $(ARGS)
+
+test-backends: $(INSTALLED)-dev ## run the quick tests on each instruction set and on the fallback
+	isas=$$($(LIST_ISAS)) && for isa in $$isas; do \
+		echo "== $$isa" && PLAINFIT_ISA=$$isa $(PYTEST) -m "not slow" $(ARGS) || exit; done
+	PLAINFIT_BACKEND=numpy $(PYTEST) -m "not slow" $(ARGS)
+
+lint: $(INSTALLED)-dev ## check style and types
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/cython-lint src/plainfit/_kernels/native
+	$(BIN)/mypy
+
+sanitize: $(INSTALLED)-dev ## run the parity tests under AddressSanitizer and UBSan (Linux, GCC)
+	.ci/sanitize $(BIN)/python
+
+test-arm: $(INSTALLED)-dev ## run the parity tests on 64-bit Arm, under qemu-user (Debian)
+	.ci/arm $(BIN)/python
+
+test-installs: $(INSTALLED)-dev ## install the wheel, the sdist and the git URL, with and without a compiler
+	.ci/installs $(BIN)/python
+
+# These two variables would hold NumPy, and so the peers, to an older processor's code.
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+
+bench: $(INSTALLED)-bench ## write docs/performance.md; PEERS="torch jax" installs more peers first
+	$(if $(PEERS),$(BIN)/python -m pip install --quiet $(PEERS))
+	$(BENCH) $(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
+
+bench-avx2: $(INSTALLED)-bench ## print the same table, with plainfit and its peers held to AVX2
+	$(BENCH) PLAINFIT_ISA=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \
+		NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" ATEN_CPU_CAPABILITY=avx2 \
+		ONEDNN_MAX_CPU_ISA=AVX2 XLA_FLAGS=--xla_cpu_max_isa=AVX2 $(PYTEST) benchmarks $(ARGS)
+
+clean: ## remove the environment and all that was built
+	rm -rf .venv build dist src/*.egg-info src/plainfit/_kernels/native/build-failure.txt
+	find src -name '*.so' -delete
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# The last word of the target's name is the extra to install.
+$(INSTALLED)-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
