@@ -1,6 +1,6 @@
 """The one place where a backend is chosen.
 
-`from plainfit._kernels import moments` gives the compiled module for the best instruction set, or
+`_kernels.moments` is the compiled module for the best instruction set, or
 its NumPy twin. Kernels take arrays and return arrays, and trust their caller to have checked them.
 """
 
@@ -88,12 +88,15 @@ def info() -> dict[str, Any]:
     }
 
 
+def twin(name: str) -> Any:
+    """Return a kernel's NumPy twin, for the shapes on which BLAS is the better engine."""
+    return import_module(f"{__name__}.fallback.{name}")
+
+
 def __getattr__(name: str) -> ModuleType:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     isa = backend().isa
-    module = import_module(
-        f"{__name__}.native.{isa}.{name}" if isa else f"{__name__}.fallback.{name}"
-    )
+    module = import_module(f"{__name__}.native.{isa}.{name}") if isa else twin(name)
     globals()[name] = module
     return module

@@ -1,0 +1,149 @@
+"""Where rows come from: memory, a stream of batches, or Dask.
+
+A model that can be fitted from mergeable summaries asks a `RowSource` to `reduce`, and so works on
+all three with one piece of code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from plainfit._base.checks import Array, Names, check_matrix
+from plainfit._base.targets import check_targets, check_weights
+
+Part = TypeVar("Part")
+
+
+class RowSource(Protocol):
+    @property
+    def n_features(self) -> int: ...
+
+    @property
+    def n_rows(self) -> int | None: ...
+
+    @property
+    def names(self) -> Names: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield the rows in order, a block at a time, in this process."""
+
+    def reduce(
+        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
+    ) -> Part:
+        """Summarise each block where it lies, and merge the summaries in the rows' order."""
+
+
+class Block(NamedTuple):
+    """Checked rows in memory, or mapped into it. X may still hold NaN."""
+
+    X: Array  # (m, n)
+    y: Array | None = None  # (m, t) float64
+    weights: Array | None = None  # (m,) float64
+    names: Names = None
+    first_row: int = 0  # its place in the user's data, for error messages
+
+    @property
+    def n_features(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.X)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.X.dtype
+
+    def take(self, rows: slice | Array) -> Block:
+        """Return some of the rows: a view for a slice, a copy for an array of indices."""
+        skipped = (rows.start or 0) if isinstance(rows, slice) else 0
+        return Block(
+            self.X[rows],
+            None if self.y is None else self.y[rows],
+            None if self.weights is None else self.weights[rows],
+            self.names,
+            self.first_row + skipped,
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        yield self
+
+    def reduce(
+        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
+    ) -> Part:
+        return summarise(self)
+
+
+def checked_block(X: Any, y: Any = None, sample_weight: Any = None, first_row: int = 0) -> Block:
+    """Check dense input, and return it as a block."""
+    X, names = check_matrix(X)
+    if y is not None:
+        y = check_targets(y, len(X), multi_output=True).reshape(len(X), -1)
+    return Block(X, y, check_weights(sample_weight, len(X)), names, first_row)
+
+
+class Stream:
+    """Batches that are read one at a time, for data larger than memory.
+
+    Parameters
+    ----------
+    read : callable
+        Returns a fresh iterable of (X, y) pairs, with y None for PCA. It is called again if the
+        data needs a second pass.
+    """
+
+    n_rows = None
+
+    def __init__(self, read: Callable[[], Iterable[tuple[Any, Any]]]) -> None:
+        self._read = read
+        first = next(self._checked(), None)
+        if first is None:
+            raise ValueError("The data has no rows.")
+        self.n_features, self.names, self.dtype = first.n_features, first.names, first.dtype
+
+    def _checked(self) -> Iterator[Block]:
+        first_row = 0
+        for X, y in self._read():
+            if len(X):
+                yield checked_block(X, y, first_row=first_row)
+                first_row += len(X)
+
+    def blocks(self) -> Iterator[Block]:
+        for block in self._checked():
+            if (block.n_features, block.names) != (self.n_features, self.names):
+                raise ValueError(f"The columns change at row {block.first_row}.")
+            yield block
+
+    def reduce(
+        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
+    ) -> Part:
+        return reduce(merge, map(summarise, self.blocks()))
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def is_lazy(X: Any) -> bool:
+    """Tell whether X must be read a block at a time."""
+    return type(X) is not np.ndarray and (isinstance(X, Stream) or is_dask(X))
+
+
+def row_source(X: Any, y: Any = None, sample_weight: Any = None) -> RowSource:
+    """Check dense input of any kind, without copying or collecting it."""
+    if not is_lazy(X):
+        return checked_block(X, y, sample_weight)
+    if isinstance(X, Stream):
+        if y is not None or sample_weight is not None:
+            raise ValueError("A Stream carries its own y, and takes no sample_weight.")
+        return X
+    from plainfit._base.dask_rows import DaskRows
+
+    return DaskRows(X, y, sample_weight)

@@ -1,0 +1,218 @@
+"""Passes over rows that give a `Scatter`: on all cores, and with no copy of the data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.blocks import Block, RowSource
+from plainfit._base.checks import Array, raise_non_finite
+from plainfit._base.projection import project
+from plainfit._base.scatter import Scatter, compress, merge
+from plainfit._runtime.pool import even_slices, fold_tasks
+from plainfit._runtime.progress import Progress
+
+_SAMPLE_ROWS = 64
+_WIDE = 48  # from this many columns the products, not the reading, take the time
+_VERY_WIDE = 1536  # from here, an n x n matrix for each thread costs more than BLAS does
+_MOST_BYTE_ROWS = 1 << 16
+_TINY = 1e-280  # below this, sums of squares have begun to underflow
+
+
+def products_of(source: RowSource, *, single: bool = False) -> Scatter:
+    """Return the centred products of [X | y]. `single` allows float32 for short runs of rows."""
+    return _checked(source.reduce(partial(_block_products, single=single), merge))
+
+
+def factor_of(source: RowSource, along: tuple[Array, Array] | None = None) -> Scatter:
+    """Return a factor of the centred [X | y], by QR of blocks (TSQR).
+
+    With `along`, a centre (n,) and directions (r, n), it is a factor of the scores on those.
+    """
+    return _checked(source.reduce(partial(_block_factor, along=along), merge))
+
+
+def spread_of(block: Block) -> tuple[Array, Array]:
+    """Return the mean and the centred sum of squares of each column, with no products."""
+    shift, offset, squares = _about_mean(block, _kernels.moments.centred_squares, 1)
+    if not np.isfinite(squares).all():
+        _explain(block)
+    return shift + offset, squares
+
+
+def extend(
+    seen: Scatter | None, source: RowSource, is_resolved: Callable[[Scatter], bool]
+) -> Scatter:
+    """Add rows to those seen: as products while these resolve the problem, and else by QR."""
+    rows = (source.n_rows or source.n_features) + (seen.count if seen else 0)
+    if rows >= source.n_features:
+        batch = products_of(source)
+        products = _checked(merge(seen.as_products(), batch)) if seen else batch
+        if is_resolved(products):
+            return products
+    batch = factor_of(source)
+    return _checked(merge(seen, batch)) if seen else batch
+
+
+def _checked(scatter: Scatter) -> Scatter:
+    if not scatter.weight:
+        raise ValueError("Every sample_weight is zero; at least one must be above zero.")
+    if not scatter.squares.max() < np.inf:
+        raise ValueError("The values are too large to compute with. Scale them down.")
+    return scatter
+
+
+def _explain(block: Block) -> NoReturn:
+    raise_non_finite(block.X, block.names, first_row=block.first_row)
+
+
+def _fold(
+    block: Block, rows: int, summarise: Callable[[Block], Scatter], threaded: bool
+) -> Scatter:
+    """Summarise chunks of rows and merge them in order. Work in BLAS brings its own threads."""
+    if len(block.X) <= rows:
+        return summarise(block)
+    total: list[Scatter] = []
+
+    def add(part: Scatter) -> None:
+        with np.errstate(all="ignore"):  # an overflow is reported once, at the end
+            total.append(merge(total.pop(), part) if total else part)
+        progress.advance()
+
+    parts = even_slices(len(block.X), rows)
+    with Progress(len(parts), "Reading rows", "blocks") as progress:
+        if threaded:
+            fold_tasks(lambda part: summarise(block.take(part)), parts, add)
+        else:
+            for part in parts:
+                add(summarise(block.take(part)))
+    return total[0]
+
+
+def _block_products(block: Block, single: bool) -> Scatter:
+    count, width = block.X.shape
+    in_bytes = width >= _WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
+    # A chunk must be long enough to pay for its merge, and short enough to notice Ctrl-C.
+    least = max((1 << 17) // width, 2048 * (8 if in_bytes else 1))
+    most = min((1 << 22) // width * 4, 4_000_000_000 // width**2, _MOST_BYTE_ROWS)
+    rows = max(least, min(count // 8, most))
+    summarise = partial(_chunk_products, in_bytes=in_bytes, single=single and width >= _WIDE)
+    return _fold(block, rows, summarise, threaded=width < _VERY_WIDE)
+
+
+def _has_bytes(X: Array) -> bool:
+    """Guess from a few rows whether X holds only whole numbers from 0 to 255, as pixels do."""
+    if X.dtype.itemsize == 1:
+        return True
+    sample = X[:: max(1, len(X) // 8)]
+    return bool(sample.min() >= 0 and sample.max() <= 255 and not (sample % 1).any())
+
+
+def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
+    X, weights = block.X, block.weights
+    width = X.shape[1]
+    kernels = _kernels.moments if width < _VERY_WIDE else _kernels.twin("moments")
+    if in_bytes:
+        shift = np.full(width, -128.0 if X.dtype == np.int8 else 0.0)
+        offset, products = np.empty(width), np.empty((width, width))
+        if kernels.byte_products(X, shift, offset, products):
+            return Scatter(float(len(X)), len(X), shift, offset, products)
+    if weights is not None and not weights.any():
+        return _weightless(block)
+    shift, offset, products = _about_mean(block, kernels.centred_products, 2, single)
+    squares = products.diagonal()
+    smallest, largest = squares.min(), squares.max()
+    if single and not (largest < np.inf and _is_representable(block, squares, 1e-24)):
+        return _chunk_products(block, in_bytes=False, single=False)
+    if not largest < np.inf:
+        _explain(block)
+    if smallest < _TINY and not _is_representable(block, squares, _TINY):
+        raise ValueError("Some values are too small to compute with. Scale them up.")
+    return Scatter(*_totals(block), shift, offset, products)
+
+
+def _is_representable(block: Block, squares: Array, tiny: float) -> bool:
+    """Tell whether the columns with almost no scatter are constant, and did not underflow."""
+    rows = slice(None, None, max(1, len(block.X) // _SAMPLE_ROWS))
+    sample = block.X[rows] if block.weights is None else block.X[rows][block.weights[rows] > 0]
+    flat = sample[:, squares[: block.n_features] < tiny]
+    return bool((flat == flat[:1]).all())
+
+
+def _totals(block: Block) -> tuple[float, int]:
+    if block.weights is None:
+        return float(len(block.X)), len(block.X)
+    return float(block.weights.sum()), int(np.count_nonzero(block.weights))
+
+
+def _weightless(block: Block) -> Scatter:
+    spread_of(block._replace(weights=None))  # NaN is refused even in a row that does not count
+    width = block.n_features + (0 if block.y is None else block.y.shape[1])
+    return Scatter(0.0, 0, np.zeros(width), np.zeros(width), np.zeros((width, width)))
+
+
+def _about_mean(
+    block: Block, kernel: Callable[..., None], dimensions: int, *options: bool
+) -> tuple[Array, Array, Array]:
+    """Run a kernel about a guess at the mean, and again if the guess cost it digits."""
+    shift = _guess_mean(block)
+    offset, scatter = np.empty(len(shift)), np.empty((len(shift),) * dimensions)
+    kernel(block.X, block.y, block.weights, shift, offset, scatter, *options)
+    if len(block.X) >= 2 * _SAMPLE_ROWS or block.weights is not None:
+        squares = scatter if dimensions == 1 else scatter.diagonal()
+        with np.errstate(all="ignore"):
+            poor = (offset * offset * (_totals(block)[0] / 16) > squares).any()
+        if poor:
+            shift += offset
+            kernel(block.X, block.y, block.weights, shift, offset, scatter, *options)
+    return shift, offset, scatter
+
+
+def _guess_mean(block: Block) -> Array:
+    """Return the mean of a few rows, which for a constant column is exactly its value."""
+    X, y, weights = block.X, block.y, block.weights
+    anchor = 0 if weights is None else int(weights.argmax())
+    guess = X[anchor].astype(np.float64)
+    if y is not None:
+        guess = np.concatenate([guess, y[anchor]])
+    step = max(1, len(X) // _SAMPLE_ROWS)
+    rows = slice(anchor % step, None, step)
+    offset = np.empty(len(guess))
+    _kernels.moments.centred_squares(
+        X[rows],
+        None if y is None else y[rows],
+        None if weights is None else weights[rows].copy(),
+        guess,
+        offset,
+        np.empty(len(guess)),
+    )
+    guess += offset  # infinity less itself has already made the offset NaN, so this cannot warn
+    return guess
+
+
+def _block_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
+    width = block.n_features if along is None else len(along[1])
+    rows = max(8 * width, (1 << 18) // width)
+    return _fold(block, rows, partial(_chunk_factor, along=along), threaded=False)
+
+
+def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
+    if along is not None:
+        columns = block.X if block.y is None else np.hstack([block.X, block.y])
+        scores = project(columns, along[1], centre=along[0], dtype=np.float64)
+        block = Block(scores, weights=block.weights)
+    if block.weights is not None and not block.weights.any():
+        return _weightless(block)
+    shift, offset, squares = _about_mean(block, _kernels.moments.centred_squares, 1)
+    if not np.isfinite(squares).all():
+        _explain(block)
+    columns = block.X if block.y is None else np.hstack([block.X, block.y])
+    centred = np.subtract(columns, shift, order="F")
+    centred -= offset
+    if block.weights is not None:
+        centred *= np.sqrt(block.weights)[:, None]
+    return Scatter(*_totals(block), shift, offset, compress(centred), is_factor=True)

@@ -1,0 +1,104 @@
+"""A summary of columns that merges exactly: their weight, their mean, and their scatter about it.
+
+Threads, `partial_fit`, streams and Dask all share the one `merge` here.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainfit._base.checks import Array
+
+
+class Scatter(NamedTuple):
+    """The centred columns A of some rows, as the products A.T @ A or as a factor of them.
+
+    Products are quick to get, but square the condition number. A factor F, with F.T @ F equal to
+    the products, keeps the accuracy of A itself.
+    """
+
+    weight: float  # the sum of the row weights
+    count: int  # type: ignore[assignment]  # rows with a weight above zero
+    # The mean is held in two parts, so that merging loses nothing to a large offset.
+    origin: Array
+    offset: Array
+    matrix: Array  # products (n, n), or a factor (r, n)
+    is_factor: bool = False
+
+    @property
+    def mean(self) -> Array:
+        mean: Array = self.origin + self.offset
+        return mean
+
+    @property
+    def squares(self) -> Array:
+        """Each column's centred sum of squares: exactly 0 for a constant column."""
+        if self.is_factor:
+            return np.asarray(np.einsum("ij,ij->j", self.matrix, self.matrix))
+        return self.matrix.diagonal()
+
+    @property
+    def products(self) -> Array:
+        return self.matrix.T @ self.matrix if self.is_factor else self.matrix
+
+    @property
+    def factor(self) -> Array:
+        return self.matrix if self.is_factor else _square_root(self.matrix)
+
+    def as_products(self) -> Scatter:
+        return self._replace(matrix=self.products, is_factor=False) if self.is_factor else self
+
+    def to_arrays(self) -> list[Array]:
+        """Return float arrays to save: the totals, the mean's two parts, and the matrix."""
+        totals = np.array([self.weight, self.count, self.is_factor], np.float64)
+        return [totals, self.origin, self.offset, self.matrix]
+
+    @classmethod
+    def from_arrays(cls, arrays: list[Any]) -> Scatter:
+        totals, origin, offset, matrix = (np.asarray(array, np.float64) for array in arrays)
+        if totals.shape != (3,) or matrix.ndim != 2 or not totals[0] > 0:
+            raise ValueError("its summary of the rows seen is malformed")
+        width = matrix.shape[1]
+        if not origin.shape == offset.shape == (width,) or not (totals[2] or len(matrix) == width):
+            raise ValueError("its summary of the rows seen has arrays of different sizes")
+        return cls(float(totals[0]), int(totals[1]), origin, offset, matrix, bool(totals[2]))
+
+
+def merge(a: Scatter, b: Scatter) -> Scatter:
+    """Return the scatter of the rows of both: a factor if either is one."""
+    if not (a.weight and b.weight):
+        return a if a.weight else b
+    weight = a.weight + b.weight
+    gap = (b.origin - a.origin) + (b.offset - a.offset)
+    # The distance between the two means counts as one more row.
+    between = gap * (a.weight / weight * b.weight) ** 0.5
+    is_factor = a.is_factor or b.is_factor
+    if is_factor:
+        matrix = compress(np.vstack([a.factor, b.factor, between]))
+    else:
+        matrix = np.multiply.outer(between, between)
+        matrix += a.matrix
+        matrix += b.matrix
+    offset = a.offset + gap * (b.weight / weight)
+    return Scatter(weight, a.count + b.count, a.origin, offset, matrix, is_factor)
+
+
+def compress(factor: Array) -> Array:
+    """Return a factor of the same products with no more rows than columns."""
+    return factor if len(factor) <= factor.shape[1] else np.linalg.qr(factor, mode="r")
+
+
+def _square_root(products: Array) -> Array:
+    # Scaled to a unit diagonal, so that a column of small numbers keeps its digits.
+    scale = np.sqrt(products.diagonal())
+    varying = np.flatnonzero(scale)
+    scale = scale[varying]
+    unit = products[np.ix_(varying, varying)] / scale / scale[:, None]
+    values, vectors = np.linalg.eigh(unit)
+    # The root of a rounding error would pass for a real direction.
+    values[values < values.max(initial=0) * np.finfo(np.float64).eps * 8] = 0
+    factor = np.zeros((len(varying), len(products)))
+    factor[:, varying] = (vectors * np.sqrt(values)).T * scale
+    return factor

@@ -1,0 +1,28 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+def centred_squares(
+    X: NDArray[Any],
+    y: NDArray[np.float64] | None,
+    weights: NDArray[np.float64] | None,
+    shift: NDArray[np.float64],
+    offset: NDArray[np.float64],
+    squares: NDArray[np.float64],
+) -> None: ...
+def centred_products(
+    X: NDArray[Any],
+    y: NDArray[np.float64] | None,
+    weights: NDArray[np.float64] | None,
+    shift: NDArray[np.float64],
+    offset: NDArray[np.float64],
+    products: NDArray[np.float64],
+    single: bool,
+) -> None: ...
+def byte_products(
+    X: NDArray[Any],
+    shift: NDArray[np.float64],
+    offset: NDArray[np.float64],
+    products: NDArray[np.float64],
+) -> bool: ...
