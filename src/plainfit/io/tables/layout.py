@@ -1,0 +1,229 @@
+"""Where the table lies in a sheet: its title, its header and its first row of data.
+
+Everything is judged from the first rows. The lower half of them shows which columns hold numbers,
+and the header is the fullest row above the data that has words in those columns. A row that could
+be data is never skipped.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from plainfit.io.tables.names import tidy_names
+from plainfit.io.tables.options import MAX_COLUMNS, Options, TableError, flag
+from plainfit.io.tables.separator import is_comment
+from plainfit.io.tables.spelling import cell_kind, decimal_marks
+
+Record = list[str]
+
+_UNIT_CELL = re.compile(r"[(\[].*[)\]]|.{0,3}|.{0,8}[/%°$€£²³].{0,8}|(year|day|hour|month|mile)s?")
+_YEARS = range(1800, 2101)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The table's place among the records of a file."""
+
+    names: tuple[str, ...]
+    positions: tuple[int, ...]  # Of the named columns; any other cell of a row must be empty.
+    width: int  # Cells in a record, empty ones at the edges included.
+    first_row: int  # Records above the data.
+    has_header: bool
+    decimal_marks: frozenset[str]  # Those that the sample proves to be in use.
+    notes: tuple[str, ...]
+
+
+def find_layout(records: Sequence[Record], separator: str, options: Options) -> Layout:
+    """Find the table in the first records of a file, whose cells are stripped of spaces."""
+    sheet = _Sheet(records, options.skip_rows or 0, separator)
+    if options.skip_rows is None:
+        header, first_row, notes = sheet.find_header(forced=options.header)
+    else:
+        top = sheet.filled[0]
+        is_header = sheet.is_heading(top) if options.header is None else options.header
+        header, first_row, notes = (top, top + 1, []) if is_header else (None, top, [])
+
+    data = [records[row] for row in sheet.filled if row >= first_row]
+    headings = [] if header is None else _headings(sheet, header, data)
+    used = [at for record in [headings, *data] for at, cell in enumerate(record) if cell]
+    if header is None:
+        _refuse_split_decimals(sheet, first_row, options)
+        positions = list(range(min(used), max(used) + 1))
+        names = tidy_names([""] * len(positions))
+    else:
+        positions = sorted({at for at in used if at < len(headings)})
+        names = tidy_names(headings[at] for at in positions)
+    marks = {decimal_marks(cell) for record in data for cell in sheet.numeric_cells(record)}
+    width = max(sheet.width, positions[-1] + 1)
+    proved = frozenset(marks & {".", ","})
+    return Layout(
+        names, tuple(positions), width, first_row, header is not None, proved, tuple(notes)
+    )
+
+
+class _Sheet:
+    """The first records of a file, with what their lower half shows about each column."""
+
+    def __init__(self, records: Sequence[Record], skip: int, separator: str) -> None:
+        self.records = records
+        self.separator = separator
+        self.filled = [row for row in range(skip, len(records)) if any(records[row])]
+        if not self.filled:
+            raise TableError("The file holds no rows." if skip == 0 else "All rows are skipped.")
+        if max(map(len, records)) > MAX_COLUMNS:
+            raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
+        uncommented = [row for row in self.filled if not is_comment(self.records[row])] or self.filled
+        self.body = [records[row] for row in uncommented[len(uncommented) // 2 :]]
+        widths = Counter(map(len, self.body))
+        self.width = max(widths, key=lambda width: (widths[width], width))
+        self.usual_fill = median_low(_fill(record) for record in self.body)
+        kinds = Counter(
+            (at, cell_kind(cell)) for record in self.body for at, cell in enumerate(record) if cell
+        )
+        self.used = sorted({at for at, _ in kinds})
+        self.numeric = [at for at in self.used if kinds[at, "number"] >= max(kinds[at, "word"], 1)]
+
+    def numeric_cells(self, record: Record) -> list[str]:
+        """Return a record's cells in the columns of numbers."""
+        return [record[at] for at in self.numeric if at < len(record)]
+
+    def find_header(self, forced: bool | None) -> tuple[int | None, int, list[str]]:
+        """Return the header's row or None, the first row of data, and notes on what is skipped."""
+        start = next((row for row in self.filled if self._is_data(row)), self.filled[-1])
+        above = [row for row in self.filled if row <= start or not self.numeric]
+        header = None if forced is False else self._best_heading(above)
+        if header is None:
+            first = next((row for row in self.filled if not self._is_title(row)), start)
+            header, first_row = (first, first + 1) if forced else (None, first)
+        else:
+            first_row = header + 1
+        top = first_row if header is None else header
+        titles = [row for row in self.filled if row < top and not is_comment(self.records[row])]
+        notes = []
+        if titles:
+            title = next(filter(None, self.records[titles[0]]))
+            notes.append(f"The table starts at row {top + 1}, below {title[:40]!r}.")
+        below = next((row for row in self.filled if row >= first_row), None)
+        if header is not None and below is not None and self._is_units(below):
+            notes.append(f"Row {below + 1} holds units, not data, and is skipped.")
+            first_row = below + 1
+        return header, first_row, notes
+
+    def is_heading(self, row: int) -> bool:
+        """Tell whether a row names the columns, rather than holding values."""
+        cells = self.numeric_cells(self.records[row])
+        kinds = Counter(map(cell_kind, cells))
+        if not self.numeric or (kinds["word"] and not kinds["number"]):
+            return True
+        if kinds["word"] > max(kinds["number"], 1):
+            return True
+        # Numbers are headings when they count up, unlike the values below: years, or 0, 1, 2.
+        counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
+        if len(counts) < max(kinds["number"], 2):
+            return False
+        if counts != list(range(counts[0], counts[0] + len(counts))):
+            return False
+        values = [cell for record in self.body for cell in self.numeric_cells(record)]
+        whole = [int(cell) for cell in values if cell.isdecimal() and len(cell) < 9]
+        if counts[0] in _YEARS:
+            return not any(value in _YEARS for value in whole)
+        return counts[0] <= 1 and bool(kinds["word"] or (counts[0] == 0 and not whole))
+
+    def _best_heading(self, rows: Sequence[int]) -> int | None:
+        # The first column is left out: a title fills it, and a header over row labels may not.
+        judged = self.used[1:] or self.used
+        scores = {
+            row: len({self.records[row][at] for at in judged if at < len(self.records[row])} - {""})
+            for row in rows
+            if self._may_be_header(row) and self.is_heading(row)
+        }
+        best = max(scores.values(), default=0)
+        tied = [row for row, score in scores.items() if score == best]
+        header = tied[0] if tied else None
+        for row in tied[1:]:
+            # One word under a header is a stray value, not a second header.
+            after_gap = not any(self.records[row - 1])
+            if after_gap and (self._count_words(row) > 1 or len(self.used) == 1) and self.numeric:
+                header = row
+        return header
+
+    def _may_be_header(self, row: int) -> bool:
+        record = self.records[row]
+        if is_comment(self.records[row]):
+            # NumPy's savetxt writes the header as a comment. Octave's comments are labels.
+            names = _fill(self.uncommented(row))
+            return names == len(self.used) and not re.search(":|```", "".join(record))
+        if self.separator == " ":
+            return self.width - len(record) in (0, 1) and not self._is_label(row)
+        over_row_labels = not record[0] and _fill(record) == len(self.used) - 1
+        return over_row_labels or not self._is_title(row)
+
+    def uncommented(self, row: int) -> Record:
+        """Return a record without any comment sign in front."""
+        first, *rest = self.records[row]
+        if self.separator == " " and first in ("#", "%"):
+            return rest
+        return [re.sub("^[#%] ", "", first), *rest]
+
+    def _is_label(self, row: int) -> bool:
+        cells = list(filter(None, self.records[row]))
+        return cells[0].endswith(":") and len(cells) <= 2
+
+    def _is_title(self, row: int) -> bool:
+        cells = list(filter(None, self.records[row]))
+        if self._is_label(row):
+            return True
+        if is_comment(self.records[row]):
+            return self._count_words(row) > 0 or len(cells) != len(self.used)
+        misfit = self.separator == " " and len(cells) != self.width
+        sparse = 2 * len(cells) <= len(self.used)
+        if not (misfit or sparse) or cell_kind(cells[0]) != "word":
+            return False
+        # A label beside a number, or no number at all; a row of data has numbers in their columns.
+        return len(cells) <= 2 or self._count_words(row) > 0
+
+    def _is_data(self, row: int) -> bool:
+        record = self.records[row]
+        has_number = any(map(decimal_marks, self.numeric_cells(record)))
+        if not has_number or self._count_words(row) or self._is_title(row):
+            return False
+        # Two cells may be a detail of the export, such as its year, above a wider table.
+        return _fill(record) >= min(self.usual_fill, 3)
+
+    def _is_units(self, row: int) -> bool:
+        record = self.records[row]
+        cells = self.numeric_cells(record)
+        if any(map(decimal_marks, cells)) or not all(map(_UNIT_CELL.fullmatch, record)):
+            return False
+        words = [cell for cell in cells if cell_kind(cell) == "word"]
+        return len(words) > 1 or any(not word.isalpha() for word in words)
+
+    def _count_words(self, row: int) -> int:
+        return sum(cell_kind(cell) == "word" for cell in self.numeric_cells(self.records[row]))
+
+
+def _fill(record: Record) -> int:
+    return sum(map(bool, record))
+
+
+def _headings(sheet: _Sheet, header: int, data: Sequence[Record]) -> Record:
+    headings = sheet.uncommented(header)
+    if sheet.separator == " " and len(headings) == sheet.width - 1 and data:
+        return ["", *headings]  # R writes no heading over the row names.
+    return headings
+
+
+def _refuse_split_decimals(sheet: _Sheet, first_row: int, options: Options) -> None:
+    """One heading over "1,5" may be a title over two columns, or a name over 1.5."""
+    if options.separator or sheet.separator != "," or first_row == 0 or sheet.width > 2:
+        return
+    one_heading = len(sheet.records[first_row - 1]) == 1
+    if one_heading and all(decimal_marks(",".join(record)) for record in sheet.body):
+        raise TableError(
+            f"Row {first_row + 1} could be two columns, or one number with a comma in it. "
+            f"Say which with {flag('separator')}: ',' for two columns, ';' for one."
+        )

@@ -1,0 +1,59 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from plainfit.io.tables.cells import CellReader
+from plainfit.io.tables.names import tidy_names
+from plainfit.io.tables.options import Options, TableError
+from plainfit.io.tables.table import Table
+
+BLOCK_CELLS = 4 << 20
+_PANDAS_INDEX = "__index_level_"
+
+
+class ParquetFile:
+    """Reads a slice of rows at a time."""
+
+    has_header = True
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self._options = options
+        self._scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+        schema = self._scan.collect_schema()
+        self._fields = [
+            (position, name, kind)
+            for position, (name, kind) in enumerate(schema.items())
+            if not name.startswith(_PANDAS_INDEX)
+        ]
+        self.columns = tidy_names(name for _, name, _ in self._fields)
+        self.notes: list[str] = []
+
+    def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
+        """Yield the `wanted` columns block by block, with those at `text` left as text."""
+        names = [self.columns[at] for at in wanted]
+        cells = CellReader(self._options, [self.columns[at] for at in text])
+        chosen = [self._column(at, at in text).alias(str(n)) for n, at in enumerate(wanted)]
+        n_rows = self._scan.select(pl.len()).collect().item()
+        step = max(BLOCK_CELLS // len(wanted), 1)
+        for start in range(0, n_rows, step):
+            frame = self._scan.slice(start, step).select(chosen).collect()
+            rows = np.arange(start, start + frame.height) + 1
+            yield Table(names, cells.convert(names, frame.get_columns(), rows), rows)
+        self.notes += cells.notes
+
+    def _column(self, at: int, as_text: bool) -> pl.Expr:
+        position, name, kind = self._fields[at]
+        column = pl.nth(position)  # By name, Polars would read "*" and "^a$" as patterns.
+        if kind.is_nested() or kind in (pl.Binary, pl.Object):
+            raise TableError(f"{name!r} holds {kind}, which is neither numbers nor text.")
+        if kind == pl.Duration:
+            return column.dt.to_string()
+        if as_text or not kind.is_numeric():
+            return column.cast(pl.String).str.strip_chars().replace("", None)
+        return column if kind == pl.UInt8 else column.cast(pl.Float64)

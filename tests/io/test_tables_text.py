@@ -1,0 +1,233 @@
+import gzip
+
+import numpy as np
+import pytest
+
+import plainfit as pf
+from plainfit.io.tables import TableFile, records
+
+CLEAN = {"name": ["Zoë", "Bob", "Cy"], "price": [1234.5, -2.25, 30.0], "n": [12000, 3, 7]}
+HEADER = "name,price,n\n"
+BODY = "Zoë,1234.5,12000\nBob,-2.25,3\nCy,30,7\n"
+CSV = HEADER + BODY
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return pf.read_table(path, **options)
+
+    return read
+
+
+def contents(table):
+    return {name: table[name].tolist() for name in table}
+
+
+SAME_AS_CLEAN = {
+    "clean": CSV,
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "no last line end": CSV.rstrip(),
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.replace(",", "\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CSV).encode("utf-16-be"),
+    "windows-1252": CSV.encode("cp1252"),
+    "separate accents": CSV.replace("ë", "e\u0308"),
+    "gzip": gzip.compress(CSV.encode()),
+    "tabs": CSV.replace(",", "\t"),
+    "bars": CSV.replace(",", "|"),
+    "semicolons": CSV.replace(",", ";"),
+    "aligned": "name   price      n\n Zoë  1234.5  12000\n Bob\t-2.25 3 \n  Cy 30 7\n",
+    "spaces round cells": CSV.replace(",", " , "),
+    "quoted": "".join('"' + line.replace(",", '", "') + '"\n' for line in CSV.splitlines()),
+    "decimal comma": CSV.replace(",", ";").replace(".", ","),
+    "thousands points": "name;price;n\nZoë;1.234,5;12.000\nBob;-2,25;3\nCy;30;7\n",
+    "thousands spaces": "name;price;n\nZoë;1\u202f234,5;12\xa0000\nBob;-2,25;3\nCy;30;7\n",
+    "thousands commas": HEADER + 'Zoë,"1,234.5","12,000"\nBob,-2.25,3\nCy,30,7\n',
+    "quoted decimal comma": HEADER + 'Zoë,"1234,5",12000\nBob,"-2,25",3\nCy,30,7\n',
+    "money": HEADER + 'Zoë,"$1,234.50",12000 km\nBob,($2.25),3 km\nCy,$30,7 km\n',
+    "other signs": CSV.replace("-2.25", "−2.25").replace("30", "３０"),
+    "trailing minus": CSV.replace("-2.25", "2.25-"),
+    "trailing separators": CSV.replace("\n", ",,\n"),
+    "trailing separator under the header": HEADER + BODY.replace("\n", ",\n"),
+    "trailing separator on one row": CSV.replace("3\n", "3,\n"),
+    "empty first column": "".join(f",{line}\n" for line in CSV.splitlines()),
+    "empty rows": "\n\n" + CSV.replace("\n", "\n,,\n\n  \n"),
+    "title": "Sales in 2024\n\n" + CSV,
+    "title with a comma": "Sales, by person\n" + CSV,
+    "padded title": "Sales,,\n,,\n" + CSV,
+    "export details": "Author,Ann\nYear,2024\nRows:,3\n" + CSV,
+    "comments": "# made by: us\n# on, this, day: Monday\n" + CSV,
+    "excel hint": "sep=;\n" + CSV.replace(",", ";"),
+    "group names": "Who,Figures,Figures\n" + CSV,
+    "units": HEADER + ",(EUR),kg\n" + BODY,
+    "totals": CSV + "Total,1262.25,12010\n",
+    "totals and source": CSV + "Average,,4003.3\nTotal,1262.25,12010\n\nSource: our books\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=SAME_AS_CLEAN)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, content):
+    assert contents(read(content)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n1,2,\n", {"a": [1], "b": [2]}),
+        ("\ufeff1,2\n", {"column1": [1], "column2": [2]}),
+        ("Title,\na,b\n1,2\n", {"a": [1], "b": [2]}),
+        ("a;b\n1.234,5;2\n", {"a": [1234.5], "b": [2]}),
+        ("1,5;2,5\n3,5;4\n", {"column1": [1.5, 3.5], "column2": [2.5, 4]}),
+        ("1,5 2,5\n3,5 4,5\n", {"column1": [1.5, 3.5], "column2": [2.5, 4.5]}),
+        ("0,1\n1,3\n", {"column1": [0, 1], "column2": [1, 3]}),
+        ("0,1\n0.5,2.5\n", {"0": [0.5], "1": [2.5]}),
+        ("town,2019,2020\nYork,5,6\n", {"town": ["York"], "2019": [5], "2020": [6]}),
+        ("York,5\nHull,6\n", {"column1": ["York", "Hull"], "column2": [5, 6]}),
+        (",x\n0,1.5\n1,2.5\n", {"column1": [0, 1], "x": [1.5, 2.5]}),
+        ('"x" "y"\n"a" 1 2\n"b" 3 4\n', {"column1": ["a", "b"], "x": [1, 3], "y": [2, 4]}),
+        ("# x y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("#,x\n1,2\n", {"#": [1], "x": [2]}),
+        ("x,x,x (2)\n1,2,3\n", {"x": [1], "x (3)": [2], "x (2)": [3]}),
+        ("x\n1.234\n2.345\n", {"x": [1.234, 2.345]}),
+        ("Title\n\nx\n1\n2\n3\n", {"x": [1, 2, 3]}),
+        ("town\nNew York\nLos Angeles\n", {"town": ["New York", "Los Angeles"]}),
+        ("code,x\nNA,1\nNone,2\nDE,3\n", {"code": ["NA", "None", "DE"], "x": [1, 2, 3]}),
+        ('size,x\n5" pipe,1\n"a\nb",2\n', {"size": ['5" pipe', "a\nb"], "x": [1, 2]}),
+        ('t,x\n"a,""b""\nc",1\nd,2\n', {"t": ['a,"b"\nc', "d"], "x": [1, 2]}),
+        ("t,x\nx^2,1\ny,2\n", {"t": ["x^2", "y"], "x": [1, 2]}),
+        ("firm,x\nBP,1\nEni,2\nTotal,9\n", {"firm": ["BP", "Eni", "Total"], "x": [1, 2, 9]}),
+        ("id,x\n1,1\n2,2\n3,4\nTotal,7\n", {"id": [1, 2, 3], "x": [1, 2, 4]}),
+        ("share,ok\n50%,TRUE\n2.5%,false\n", {"share": [0.5, 0.025], "ok": [True, False]}),
+        (
+            "# Created by Octave 9\n# name: A\n# type: matrix\n# rows: 2\n# columns: 2\n"
+            " 1 2\n 3 4\n\n\n",
+            {"column1": [1, 3], "column2": [2, 4]},
+        ),
+    ],
+)
+def test_layouts(read, content, expected):
+    assert contents(read(content)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("a,b\n", "no rows of data"),
+        ("a,b\n1,2\n\n3,oops\n5,6\n7,8\n", r"Row 4 of 'b' has 'oops' among numbers.*--missing"),
+        ("t,b\nx,oops\ny,2\nz,3\n", "Row 2 of 'b' has 'oops'"),
+        ("x,1\ny,oops\nz,3\nw,4\n", "Row 2 of 'column2' has 'oops'"),
+        ("oops,1\n2,2\n3,3\n4,4\n", "Row 1 of 'column1' has 'oops'.*--header"),
+        ("a,b\n1,2\na,b\n3,4\n5,6\n", "Row 3 of 'a' has 'a'"),
+        ("a,b\n1 kg,2\n2 kg,2\n500 g,3\n", "Row 4 of 'a' has '500 g'"),
+        ("a,b\n10%,2\n20%,2\n30,3\n", "Row 4 of 'a' has '30'"),
+        ("a;b\n1.5;1\n2.5;2\n3,5;3\n", "Row 4 of 'a' has '3,5'.*--decimal"),
+        ("a;b\n1.234;1\n2.345;2\n", "Row 2 of 'a' has '1.234', which is 1.234 .* 1234 .*--decimal"),
+        ('a,b\n"1,234",1\n5,2\n', "--decimal"),
+        ("x\n1,5\n2,5\n", "--separator"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "Row 3 .* more cells"),
+        ("a,b\n1,5,2\n3,5,4\n", "Row 2 .* more cells"),
+        ('a,b\n1,2\n3,4\n5,6\n7,8\n9,"x\n1,2\n', "Row 6 has a quotation mark"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        (gzip.compress(CSV.encode())[:-12], "damaged"),
+        ("1," * 100_001, "more than 100,000 columns"),
+    ],
+    ids=range(19),
+)
+def test_a_doubtful_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=f"^data.csv.*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a;b\n1.234;1\n", {"decimal": ","}, {"a": [1234], "b": [1]}),
+        ("a;b\n1.234;1\n", {"decimal": "."}, {"a": [1.234], "b": [1]}),
+        ("x\n1,5\n2,5\n", {"separator": ";"}, {"x": [1.5, 2.5]}),
+        ("7,9\n1,2\n", {"header": True}, {"7": [1], "9": [2]}),
+        ("a,b\nc,d\n", {"header": False}, {"column1": ["a", "c"], "column2": ["b", "d"]}),
+        ("5,5\na,b\n1,2\n", {"skip_rows": 1}, {"a": [1], "b": [2]}),
+        ("zip,x\n01234,1\n", {"text": "ZIP"}, {"zip": ["01234"], "x": [1]}),
+        ("a,b\n1,2\n3,4\n5,oops\n", {"columns": ["A"]}, {"a": [1, 3, 5]}),
+        ("t,x\nя,1\n".encode("cp1251"), {"encoding": "cp1251"}, {"t": ["я"], "x": [1]}),
+    ],
+)
+def test_options_settle_the_matter(read, content, options, expected):
+    assert contents(read(content, **options)) == expected
+
+
+def test_missing_values(read):
+    table = read("a,t\n1,x\nNA,\n#DIV/0!,y\n-999,unknown\nUnknown,z\n", missing=["unknown", "-999"])
+    np.testing.assert_array_equal(table["a"], [1, np.nan, np.nan, np.nan, np.nan])
+    assert table["t"].tolist() == ["x", None, "y", None, "z"]
+    assert table.dropna().rows.tolist() == [2]
+
+
+def test_whatever_is_skipped_is_noted(read):
+    notes = read("Sales\n" + HEADER + ",EUR,kg\n" + BODY + "Total,1262.25,12010\n").notes
+    assert [note.split()[:3] for note in notes] == [
+        ["The", "table", "starts"],
+        ["Row", "3", "holds"],
+        ["Totals", "or", "notes"],
+    ]
+
+
+def test_codes_that_mix_numbers_and_words_are_text(read):
+    tickets = [f"PC{row}" if row % 3 == 0 else str(row) for row in range(60)]
+    table = read("x,ticket\n" + "".join(f"1,{ticket}\n" for ticket in tickets))
+    assert table["ticket"].tolist() == tickets
+
+
+class TestBlocks:
+    @pytest.fixture(autouse=True)
+    def tiny_blocks(self, monkeypatch):
+        monkeypatch.setattr(records, "BLOCK_CHARACTERS", 200)
+
+    def test_a_cell_may_span_blocks(self, read):
+        notes = [f"line\n{'x' * (row % 50)}\nend" for row in range(60)]
+        table = read("n,note\n" + "".join(f'{n},"{note}"\n' for n, note in enumerate(notes)))
+        assert contents(table) == {"n": list(range(60)), "note": notes}
+        assert table.rows.tolist() == list(range(2, 62))
+
+    def test_a_stray_word_far_down_is_named_with_its_row(self, read):
+        with pytest.raises(ValueError, match="Row 502 of 'b' has 'oops'"):
+            read("a,b\n" + "1,2\n" * 500 + "3,oops\n")
+
+    def test_text_that_starts_late_is_kept(self, read):
+        table = read("a,b\n" + "1,\n" * 500 + "3,late\n")
+        assert table["b"].tolist() == [None] * 500 + ["late"]
+
+    def test_a_late_thousands_point_is_not_taken_for_a_decimal_one(self, read):
+        assert read("a;b\n" + "1,5;2\n" * 500 + "2,5;1.234\n")["b"][-1] == 1234
+
+    def test_blocks_can_be_read_twice(self, tmp_path):
+        (path := tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 120)
+        file = TableFile(path)
+        sizes = [len(block) for block in file.blocks()]
+        assert len(sizes) == 3
+        assert [len(block) for block in file.blocks(["b"])] == sizes
+
+
+@pytest.mark.parametrize(("last", "dtype"), [(255, np.uint8), (256, float), (0.5, float)])
+def test_pixels_stay_narrow_only_while_they_fit(read, rng, last, dtype):
+    pixels = rng.integers(0, 256, (300, 64)).tolist()
+    pixels[-1][-1] = last
+    X = np.asarray(read("".join(",".join(map(str, row)) + "\n" for row in pixels)))
+    assert X.dtype == dtype
+    np.testing.assert_array_equal(X, pixels)
+
+
+def test_public_files(data_dir):
+    cars = pf.read_table(data_dir / "used_cars/ToyotaCorolla.csv")
+    assert (cars.shape, cars.text_columns) == ((1436, 39), ["Model", "Fuel_Type", "Color"])
+    housing = pf.read_table(data_dir / "california_housing/housing.csv")
+    assert (len(housing), len(housing.dropna())) == (20_640, 20_640 - 207)
+    filip = data_dir / "nist_strd/Filip.dat"
+    np.testing.assert_array_equal(
+        pf.read_table(filip, skip_rows=60), np.loadtxt(filip, skiprows=60)
+    )
