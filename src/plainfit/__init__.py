@@ -14,6 +14,7 @@ _HOMES = {
     "PolynomialFeatures": "models.polynomial",
     "PresenceVectorizer": "models.presence",
     "SpamFilter": "spam",
+    "Stream": "_base.blocks",
     "covariance": "models.covariance",
     "info": "_kernels",
     "learning_curve": "selection",

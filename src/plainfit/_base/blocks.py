@@ -6,6 +6,7 @@ all three with one piece of code.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -102,7 +103,7 @@ class Stream:
     n_rows = None
 
     def __init__(self, read: Callable[[], Iterable[tuple[Any, Any]]]) -> None:
-        self._read = read
+        self.read = read
         first = next(self._checked(), None)
         if first is None:
             raise ValueError("The data has no rows.")
@@ -110,7 +111,7 @@ class Stream:
 
     def _checked(self) -> Iterator[Block]:
         first_row = 0
-        for X, y in self._read():
+        for X, y in self.read():
             if len(X):
                 yield checked_block(X, y, first_row=first_row)
                 first_row += len(X)
@@ -147,3 +148,16 @@ def row_source(X: Any, y: Any = None, sample_weight: Any = None) -> RowSource:
     from plainfit._base.dask_rows import DaskRows
 
     return DaskRows(X, y, sample_weight)
+
+
+def map_rows(function: Callable[[Any], Any], X: Any, width: int | None, dtype: Any) -> Any:
+    """Apply a model's method to lazy rows, lazily; each result has `width` columns, or is 1-D.
+
+    A Dask array or frame gives a Dask array, and a `Stream` gives an iterator of arrays.
+    """
+    function = copy.deepcopy(function)  # fitting the model again must not change these results
+    if isinstance(X, Stream):
+        return (function(rows) for rows, _ in X.read() if len(rows))
+    from plainfit._base.dask_rows import map_blocks
+
+    return map_blocks(function, X, width, dtype)

@@ -17,14 +17,20 @@ from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit._runtime.progress import Progress
 
 _SAMPLE_ROWS = 64
-_WIDE = 48  # from this many columns the products, not the reading, take the time
+WIDE = 48  # from this many columns the products, not the reading, take the time
 _VERY_WIDE = 1536  # from here, an n x n matrix for each thread costs more than BLAS does
+MOST_COLUMNS = 30_000  # whose products take 7 GB
 _MOST_BYTE_ROWS = 1 << 16
 _TINY = 1e-280  # below this, sums of squares have begun to underflow
 
 
 def products_of(source: RowSource, *, single: bool = False) -> Scatter:
     """Return the centred products of [X | y]. `single` allows float32 for short runs of rows."""
+    if source.n_features > MOST_COLUMNS:
+        raise ValueError(
+            f"X has {source.n_features:,} columns, and this needs a square matrix of that size. "
+            f"The limit is {MOST_COLUMNS:,} columns."
+        )
     return _checked(source.reduce(partial(_block_products, single=single), merge))
 
 
@@ -95,12 +101,12 @@ def _fold(
 
 def _block_products(block: Block, single: bool) -> Scatter:
     count, width = block.X.shape
-    in_bytes = width >= _WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
+    in_bytes = width >= WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
     # A chunk must be long enough to pay for its merge, and short enough to notice Ctrl-C.
     least = max((1 << 17) // width, 2048 * (8 if in_bytes else 1))
     most = min((1 << 22) // width * 4, 4_000_000_000 // width**2, _MOST_BYTE_ROWS)
     rows = max(least, min(count // 8, most))
-    summarise = partial(_chunk_products, in_bytes=in_bytes, single=single and width >= _WIDE)
+    summarise = partial(_chunk_products, in_bytes=in_bytes, single=single)
     return _fold(block, rows, summarise, threaded=width < _VERY_WIDE)
 
 

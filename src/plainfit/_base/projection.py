@@ -20,29 +20,31 @@ def project(
     directions: Array,
     *,
     centre: Array | None = None,
+    scale: Array | None = None,
     offsets: Array | None = None,
     names: Any = None,
     dtype: Any = None,
 ) -> Array:
-    """Return (X - centre) @ directions.T + offsets, for checked rows or one 1-D row.
+    """Return (X - centre) / scale @ directions.T + offsets, for checked rows or one 1-D row.
 
     Scores are float32 for float32 and 8-bit input, else float64, unless `dtype` is given.
     """
     outputs, width = directions.shape
     directions = np.ascontiguousarray(directions, np.float64)
     shift = np.zeros(width) if centre is None else np.ascontiguousarray(centre, np.float64)
+    scale = None if scale is None else np.ascontiguousarray(scale, np.float64)
     added = np.zeros(outputs) if offsets is None else np.ascontiguousarray(offsets, np.float64)
     scores = np.empty((*X.shape[:-1], outputs), result_dtype(X) if dtype is None else dtype)
     kernel = _kernels.projection.project
     row_cost = width * (outputs + _READ_COST)
     if X.ndim == 1 or len(X) * row_cost <= _LEAST_TASK:
-        finite = kernel(X, shift, directions, added, scores)
+        finite = kernel(X, shift, scale, directions, added, scores)
     else:
         # A task lays the directions out afresh, so it needs enough rows to pay for that.
         rows = max(256, _LEAST_TASK // row_cost, min(len(X) // 16, _MOST_TASK // row_cost))
         finite = all(
             map_tasks(
-                lambda part: kernel(X[part], shift, directions, added, scores[part]),
+                lambda part: kernel(X[part], shift, scale, directions, added, scores[part]),
                 even_slices(len(X), rows),
             )
         )

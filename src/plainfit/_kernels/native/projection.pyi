@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 def project(
     X: NDArray[Any],
     centre: NDArray[np.float64],
+    scale: NDArray[np.float64] | None,
     directions: NDArray[np.float64],
     offsets: NDArray[np.float64],
     out: NDArray[Any],

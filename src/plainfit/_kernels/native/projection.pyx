@@ -22,6 +22,7 @@ cdef enum:
 
 cdef struct Affine:
     const double* centre
+    const double* scale  # of each column, or NULL
     const double* directions  # (outputs, width)
     const double* offsets
     Py_ssize_t outputs
@@ -35,7 +36,7 @@ cdef void load(
 
 
 cdef int by_dots(const Rows* rows, const Affine* affine, real* out) noexcept nogil:
-    cdef Py_ssize_t width = rows.width, stride = round_up(width, 8), start = 0, count, i, k
+    cdef Py_ssize_t width = rows.width, stride = round_up(width, 8), start = 0, count, i, j, k
     cdef Py_ssize_t height = min(rows.count, max(16, 2048 // stride))
     cdef void* memory = calloc(height * stride + 8, sizeof(double))
     if memory == NULL:
@@ -44,6 +45,10 @@ cdef int by_dots(const Rows* rows, const Affine* affine, real* out) noexcept nog
     while start < rows.count:
         count = min(height, rows.count - start)
         load(panel, stride, rows, start, count, affine.centre)
+        if affine.scale:
+            for i in range(count):
+                for j in range(width):
+                    panel[i * stride + j] /= affine.scale[j]
         for k in range(affine.outputs):
             for i in range(count):
                 out[(start + i) * affine.outputs + k] = <real> (
@@ -68,7 +73,9 @@ cdef int by_tiles(const Rows* rows, const Affine* affine, real* out) noexcept no
     for k in range(outputs):
         left = k - k % strip
         for j in range(width):
-            strips[left * width + j * strip + k - left] = <real> affine.directions[k * width + j]
+            strips[left * width + j * strip + k - left] = <real> (
+                affine.directions[k * width + j] / (affine.scale[j] if affine.scale else 1)
+            )
     start = 0
     while start < rows.count:
         count = min(<Py_ssize_t> PANEL_ROWS, rows.count - start)
@@ -109,13 +116,17 @@ cdef int fill(const Rows* rows, const Affine* affine, real* out) noexcept nogil:
 
 
 def project(
-    X, const double[::1] centre, const double[:, ::1] directions, const double[::1] offsets, out
+    X, const double[::1] centre, const double[::1] scale, const double[:, ::1] directions,
+    const double[::1] offsets, out,
 ):
     cdef Rows rows = rows_of(X), scores = rows_of(out)
-    cdef Affine affine = Affine(&centre[0], &directions[0, 0], &offsets[0], directions.shape[0])
+    cdef Affine affine = Affine(&centre[0], NULL, &directions[0, 0], &offsets[0], len(directions))
     cdef int finite
+    if scale is not None:
+        affine.scale = &scale[0]
     if not (
         rows.width == centre.shape[0] == directions.shape[1]
+        and (scale is None or scale.shape[0] == rows.width)
         and scores.width == affine.outputs == offsets.shape[0]
         and scores.count == rows.count
     ):

@@ -1,0 +1,59 @@
+"""The covariance or correlation matrix of columns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.blocks import row_source
+from plainfit._base.checks import Array
+from plainfit._base.parameters import check_bool, check_real
+from plainfit._base.passes import products_of
+
+
+def covariance(
+    X: Any, *, standardize: bool = False, ddof: float = 1, sample_weight: Any = None
+) -> Array:
+    """Return the covariance of the columns, in one pass and with no copy of X.
+
+    Parameters
+    ----------
+    X : array-like of shape (m, n)
+        An array, a frame, or a Dask collection of either.
+    standardize : bool
+        Give the correlation. A constant column correlates 0 with every column, itself included.
+    ddof : float
+        The sums of products are divided by m - ddof.
+    sample_weight : array-like of shape (m,), optional
+        How many times each row counts; m is then their sum.
+
+    Returns
+    -------
+    ndarray of shape (n, n), float64
+    """
+    check_bool("standardize", standardize)
+    check_real("ddof", ddof)
+    scatter = products_of(row_source(X, sample_weight=sample_weight))
+    matrix = scatter.products
+    if standardize:
+        spread = np.sqrt(scatter.squares)
+        varies = spread > 0
+        spread[~varies] = 1
+        matrix /= np.multiply.outer(spread, spread)
+        np.fill_diagonal(matrix, varies)
+        return np.clip(matrix, -1, 1, out=matrix)
+    require_rows(scatter.weight, ddof, weighted=sample_weight is not None)
+    matrix /= scatter.weight - ddof
+    return matrix
+
+
+def require_rows(weight: float, ddof: float, *, weighted: bool) -> None:
+    """Refuse a variance that would divide by nothing."""
+    if weight <= ddof:
+        found = (
+            f"sample_weight counts repeats of rows, and sums to {weight:g}"
+            if weighted
+            else f"X has {weight:g} sample(s)"
+        )
+        raise ValueError(f"A variance needs more than {ddof:g} row(s), but {found}.")

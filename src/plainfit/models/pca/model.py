@@ -1,0 +1,289 @@
+"""The PCA estimator: its settings, its choice of solver, and the transforms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from plainfit._base.blocks import Block, RowSource, is_lazy, map_rows, row_source
+from plainfit._base.checks import Array, check_matrix, result_dtype
+from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
+from plainfit._base.projection import project
+from plainfit._base.roles import Transformer
+from plainfit._base.scatter import Scatter
+from plainfit.models.covariance import require_rows
+from plainfit.models.pca import eigen, tall, wide
+from plainfit.models.pca.spectrum import Request, Spectrum, degrees_of_freedom, finish
+
+if TYPE_CHECKING:
+    from plainfit._base.summary import Summary
+
+SOLVERS = ("auto", "covariance", "svd", "gram", "randomized")
+_TINY = 2000  # cells
+
+
+class PCA(Transformer):
+    """Principal component analysis: the directions in which the data varies most.
+
+    Parameters
+    ----------
+    n_components : int, float or None
+        How many components to keep; or a share of the variance, such as 0.99, to keep the fewest
+        that reach it; or None for all.
+    standardize : bool
+        Divide each column by its standard deviation first, so that units do not matter.
+    whiten : bool
+        Scale each component's scores to a variance of 1.
+    solver : {"auto", "covariance", "svd", "gram", "randomized"}
+        "auto" takes the quickest for the data's shape, and goes on to a direct SVD if a kept
+        component is too small for that to resolve.
+    random_state : int, Generator or None
+        Seeds the start of the iteration that finds a few components among many.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (k, n)
+        Unit vectors. The largest weight in each is positive.
+    explained_variance_ : ndarray of shape (k,)
+        The variance along each, dividing by m - 1. One with none is exactly 0, and scores 0.
+    total_variance_ : float
+        The variance of all the columns together.
+    mean_ : ndarray of shape (n,)
+    scale_ : ndarray of shape (n,) or None
+        With `standardize`, each column's standard deviation, or 1 for a constant column.
+    n_components_ : int
+    n_samples_ : int or float
+        m: the number of rows, or the sum of their weights.
+    solver_ : str
+        The solver that gave the answer.
+    """
+
+    _saved: ClassVar[Mapping[str, str]] = {
+        "components_": "float64[k,n]",
+        "explained_variance_": "float64[k]",
+        "total_variance_": "float",
+        "mean_": "float64[n]",
+        "scale_": "float64[n]?",
+        "n_components_": "int=k",
+        "n_samples_": "int|float",
+        "solver_": "str",
+        "_seen": "list[float64[...]]?",
+    }
+    _tags: ClassVar[Mapping[str, object]] = {
+        "transformer_tags.preserves_dtype": ["float64", "float32"]
+    }
+
+    components_: Array
+    explained_variance_: Array
+    total_variance_: float
+    mean_: Array
+    scale_: Array | None
+    n_components_: int
+    n_samples_: float
+    solver_: str
+    _seen: list[Array] | None  # the scatter so far, which partial_fit goes on from
+
+    def __init__(
+        self,
+        n_components: float | None = None,
+        *,
+        standardize: bool = False,
+        whiten: bool = False,
+        solver: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.whiten = whiten
+        self.solver = solver
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components of X (m, n). Weights (m,) count as repeats; y is ignored."""
+        source = row_source(X, sample_weight=sample_weight)
+        request = self._request(source.n_features)
+        if isinstance(source, Block):
+            weight = source.n_rows if source.weights is None else source.weights.sum()
+            require_rows(weight, 1, weighted=sample_weight is not None)
+        spectrum, scatter = self._solve(source, request)
+        columns = spectrum.columns
+        require_rows(columns.weight, 1, weighted=sample_weight is not None)
+        if isinstance(request.n_components, int) and request.n_components > columns.available:
+            raise ValueError(
+                f"n_components is {request.n_components}, but X has only {columns.rows} rows."
+            )
+        return self._keep(spectrum, scatter, request, source, source.names)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those seen so far. The result is that of one `fit` on them all."""
+        source = row_source(X, sample_weight=sample_weight)
+        seen, names = None, source.names
+        if self._is_fitted:
+            self._check_names(source.names)
+            if source.n_features != self.n_features_in_:
+                raise self._wrong_width(source.n_features)
+            if self._seen is None:
+                raise ValueError(
+                    f"The {self.solver_!r} solver keeps no summary of the rows to go on from. "
+                    "Use partial_fit from the first batch, or fit with solver='svd'."
+                )
+            seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
+        request = self._request(source.n_features)
+        return self._keep(*tall.by_adding(seen, source, request), request, source, names)
+
+    def transform(self, X: Any) -> Any:
+        """Return the scores (m, k) of rows (m, n): float32 for float32 and 8-bit input."""
+        if is_lazy(X):
+            self._check_fitted()
+            dtype = result_dtype(row_source(X))
+            return map_rows(self.transform, X, self.n_components_, dtype)
+        return self._wrap_output(self._scores(self._check_rows(X)), X)
+
+    def transform_one(self, x: Any) -> Array:
+        """Return the scores (k,) of one row (n,)."""
+        return self._scores(self._check_row(x))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return the rows (m, n), in the user's units, that scores (m, k) stand for."""
+        self._check_fitted()
+        if is_lazy(X):
+            dtype = result_dtype(row_source(X))
+            return map_rows(self.inverse_transform, X, self.n_features_in_, dtype)
+        scores, _ = check_matrix(X)
+        if scores.shape[1] != self.n_components_:
+            raise ValueError(
+                f"The scores have {scores.shape[1]} columns, but there are "
+                f"{self.n_components_} components."
+            )
+        axes = self.loadings_ if self.whiten else self.components_
+        axes = axes if self.scale_ is None else axes * self.scale_
+        return project(scores, axes.T, offsets=self.mean_)
+
+    def summary(self) -> Summary:
+        """Say how much each component holds, and which columns drive it."""
+        from plainfit.models.pca.explain import explain
+
+        return explain(self)
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        """Each component's share of the total variance, (k,)."""
+        return self.explained_variance_ / (self.total_variance_ or 1)
+
+    @property
+    def variance_lost_(self) -> float:
+        """The share of the variance that lies outside the kept components."""
+        lost = 1 - float(self.explained_variance_ratio_.sum())
+        return lost if lost > 1e-14 and self.total_variance_ else 0.0
+
+    @property
+    def loadings_(self) -> Array:
+        """Each component times its standard deviation, (k, n)."""
+        return self.components_ * np.sqrt(self.explained_variance_)[:, None]
+
+    @property
+    def singular_values_(self) -> Array:
+        """The singular values of the centred, and perhaps standardised, data, (k,)."""
+        return np.sqrt(self.explained_variance_ * degrees_of_freedom(self.n_samples_))
+
+    @property
+    def noise_variance_(self) -> float:
+        """The mean variance of the components that were left out."""
+        left_out = min(self.n_features_in_, int(self.n_samples_)) - self.n_components_
+        return self.variance_lost_ * self.total_variance_ / left_out if left_out > 0 else 0.0
+
+    @property
+    def n_samples_seen_(self) -> float:
+        """The same as `n_samples_`, by its name in scikit-learn's IncrementalPCA."""
+        return self.n_samples_
+
+    def _request(self, n_features: int) -> Request:
+        check_bool("whiten", self.whiten)
+        check_choice("solver", self.solver, SOLVERS)
+        wanted = self.n_components
+        if isinstance(wanted, (int, Integral)):
+            wanted = check_int("n_components", wanted)
+            if wanted > n_features:
+                raise ValueError(f"n_components is {wanted}, but X has {n_features} feature(s).")
+        elif wanted is not None:
+            share = "n_components, as a share of the variance,"
+            wanted = float(check_real(share, wanted, maximum=1.0, open_minimum=True))
+        if self.solver == "randomized" and not isinstance(wanted, int):
+            raise ValueError("solver='randomized' needs n_components to be a whole number.")
+        return Request(wanted, check_bool("standardize", self.standardize), self.random_state)
+
+    def _solve(self, source: RowSource, request: Request) -> tuple[Spectrum, Scatter | None]:
+        refine = self.solver == "auto"
+        solver = _quickest_solver(source, request) if refine else self.solver
+        if solver == "covariance":
+            return tall.by_covariance(source, request, refine)
+        if solver != "svd":
+            if not isinstance(source, Block):
+                raise ValueError(f"solver={solver!r} needs all rows in memory. Use 'auto'.")
+            if (spectrum := wide.by_rows(source, request, solver, refine)) is not None:
+                return spectrum, None
+        return tall.by_svd(source, request)
+
+    def _keep(
+        self,
+        spectrum: Spectrum,
+        scatter: Scatter | None,
+        request: Request,
+        source: RowSource,
+        names: Any,
+    ) -> Self:
+        squares, axes = finish(spectrum, request, source.dtype)
+        columns = spectrum.columns
+        freedom = degrees_of_freedom(columns.weight)
+        self._set_fitted(
+            source.n_features,
+            names,
+            components_=axes,
+            explained_variance_=squares / freedom,
+            total_variance_=float(columns.squares.sum()) / freedom,
+            mean_=columns.mean,
+            scale_=columns.scale,
+            n_components_=len(axes),
+            n_samples_=int(columns.weight) if columns.weight.is_integer() else columns.weight,
+            solver_=spectrum.solver,
+            _seen=None if scatter is None else scatter.to_arrays(),
+        )
+        return self
+
+    def _scores(self, rows: Array) -> Array:
+        names = self.__dict__.get("feature_names_in_")
+        scores = project(rows, self.components_, centre=self.mean_, scale=self.scale_, names=names)
+        variance = self.explained_variance_
+        if self.whiten:
+            scores /= np.sqrt(variance) if variance[-1] else np.sqrt(variance + (variance == 0))
+        if not variance[-1]:
+            scores[..., np.count_nonzero(variance) :] = 0
+        return scores
+
+    def _output_names(self, input_names: list[str]) -> list[str]:
+        return [f"pca{index}" for index in range(self.n_components_)]
+
+    def _after_load(self) -> None:
+        if not self.n_components_ or (self.explained_variance_ < 0).any():
+            raise ValueError("it has no components, or a negative variance")
+        if self.scale_ is not None and not (self.scale_ > 0).all():
+            raise ValueError("its scales are not all positive")
+        if (
+            self._seen is not None
+            and Scatter.from_arrays(self._seen).mean.shape != self.mean_.shape
+        ):
+            raise ValueError("its summary of the rows seen has the wrong width")
+
+
+def _quickest_solver(source: RowSource, request: Request) -> str:
+    if not isinstance(source, Block):
+        return "covariance"
+    rows, width = source.X.shape
+    count = request.n_components
+    # A square matrix of the shorter side costs more than a few passes with a thin one.
+    if isinstance(count, int) and min(rows, width) > max(2000, 50 * eigen.block_size(count)):
+        return "randomized"
+    return "covariance" if rows >= width else "gram" if rows * width > _TINY else "svd"

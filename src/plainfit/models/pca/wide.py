@@ -1,0 +1,78 @@
+"""Components from products of rows with rows, for data with too many columns for a covariance."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array
+from plainfit._base.passes import spread_of
+from plainfit._runtime.pool import even_slices, map_tasks
+from plainfit.models.pca import eigen
+from plainfit.models.pca.spectrum import RESOLVED, RESOLVED_IN_SINGLE, Columns, Request, Spectrum
+
+_EXACT_ROWS = 1000  # up to here, all of a Gram matrix's eigenvalues cost little
+_RANDOMIZED_PRODUCTS = 10
+
+
+def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
+    """Solve by "gram" or "randomized". With `refine`, return None if that is too coarse."""
+    weights = block.weights
+    weight = len(block.X) if weights is None else weights.sum()
+    rows = len(block.X) if weights is None else np.count_nonzero(weights)
+    columns = Columns.of(float(weight), int(rows), *spread_of(block), request.standardize)
+    spread = columns.squares[columns.squares > 0]
+    if not len(spread):
+        return Spectrum(columns, np.zeros(0), np.zeros((0, block.n_features)), solver)
+    if block.dtype == np.float32 and spread.min() > 1e-20 and spread.sum() < 1e30:
+        spectrum = _solve(_centred(block, columns, np.float32), columns, request, solver)
+        if spectrum.resolves(request, RESOLVED_IN_SINGLE):
+            return spectrum
+    spectrum = _solve(_centred(block, columns, np.float64), columns, request, solver)
+    if refine and not spectrum.resolves(request):
+        return None
+    resolved = spectrum.squares > RESOLVED**2 * spectrum.squares[0]
+    return spectrum._replace(squares=spectrum.squares[resolved], axes=spectrum.axes[resolved])
+
+
+def _centred(block: Block, columns: Columns, dtype: Any) -> Array:
+    centred = np.empty_like(block.X, dtype)
+
+    def fill(rows: slice) -> None:
+        np.subtract(block.X[rows], columns.mean, out=centred[rows])
+        if columns.scale is not None:
+            centred[rows] /= columns.scale.astype(dtype)
+        if block.weights is not None:
+            centred[rows] *= np.sqrt(block.weights[rows, None])
+
+    map_tasks(fill, even_slices(len(centred), max(16, (1 << 19) // block.n_features)))
+    return centred
+
+
+def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> Spectrum:
+    dtype, size = centred.dtype, len(centred)
+    if solver == "gram":
+        gram = (centred @ centred.T).astype(np.float64, copy=False)
+        values, left = eigen.enough(gram, request, settle=size > _EXACT_ROWS)
+    else:
+
+        def multiply(rows: Array) -> Array:
+            # Scaled to at most 1, so that the iteration's growth cannot overflow float32.
+            peak = np.abs(rows).max() or 1.0
+            image = ((rows / peak).astype(dtype) @ centred) @ centred.T
+            return np.asarray(image, np.float64) * peak
+
+        tolerance = 1e-5 if dtype == np.float32 else 1e-10
+        found = eigen.leading(
+            multiply, size, request, _RANDOMIZED_PRODUCTS, settle=True, tolerance=tolerance
+        )
+        assert found is not None
+        values, left = found
+    kept = min(request.count(values, columns.squares.sum(), columns.available), columns.rows - 1)
+    # Going back to the data gives the axes, and sharpens what the iteration found.
+    weighted = np.asarray(left[:kept].astype(dtype) @ centred, np.float64)
+    values, rotation = eigen.every(weighted @ weighted.T)
+    lengths = np.sqrt(np.maximum(values, np.finfo(np.float64).tiny))
+    return Spectrum(columns, values, (rotation / lengths[:, None]) @ weighted, solver)
