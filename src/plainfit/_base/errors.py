@@ -27,11 +27,13 @@ class DataConversionWarning(UserWarning):
 def recognisable(kind: type[_Problem], *args: object) -> _Problem:
     """Make a `kind` that is also scikit-learn's class of that name, if that is loaded."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind(*args) if theirs is None else _joint_class(kind, theirs)(*args)  # type: ignore[no-any-return]
+    ours: type = kind
+    problem: _Problem = (ours if theirs is None else _joint_class(ours, theirs))(*args)
+    return problem
 
 
 @functools.cache
-def _joint_class(ours: type, theirs: type) -> Any:
+def _joint_class(ours: type, theirs: type) -> type:
     def reduce(problem: Exception) -> tuple[Any, ...]:
         # Pickle cannot find this class by name, and the reader may lack scikit-learn.
         return recognisable, (ours, *problem.args)

@@ -69,7 +69,7 @@ class Estimator:
         return dict(self.__dict__), {"_fitted_names": self._fitted_names}
 
     def __repr__(self) -> str:
-        defaults = parameter_defaults(type(self))
+        defaults = self._defaults()
         changed = (
             f"{name}={_SHORT.repr(value)}"
             for name, value in self.get_params(deep=False).items()
@@ -79,7 +79,7 @@ class Estimator:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings by name; with `deep`, inner models' too, as `outer__inner`."""
-        params = {name: getattr(self, name) for name in parameter_defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults()}
         if deep:
             for outer, value in list(params.items()):
                 if _is_model(value):
@@ -88,7 +88,7 @@ class Estimator:
 
     def set_params(self, **params: Any) -> Self:
         """Change settings, named as in `get_params`, and return the model."""
-        known = parameter_defaults(type(self))
+        known = self._defaults()
         for key in params:
             if key.partition("__")[0] not in known:
                 raise ValueError(
@@ -102,6 +102,14 @@ class Estimator:
             else:
                 setattr(self, key, params[key])
         return self
+
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> dict[str, Any]:
+        """Return the constructor's parameters, each with its default."""
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+        return {parameter.name: parameter.default for parameter in named}
 
     def _set_fitted(self, n_features: int | None, names: Any, /, **attributes: Any) -> None:
         """Replace all that was learnt in one step, so that a failed fit changes nothing."""
@@ -206,15 +214,6 @@ def clone(model: _Model) -> _Model:
     if hasattr(model, "__sklearn_clone__"):
         return original.__sklearn_clone__()  # type: ignore[no-any-return]
     return type(model)(**{k: clone(v) for k, v in original.get_params(deep=False).items()})
-
-
-@functools.cache
-def parameter_defaults(model_class: Any) -> dict[str, Any]:
-    """Return a model's constructor parameters, each with its default."""
-    _, *parameters = inspect.signature(model_class.__init__).parameters.values()
-    return {
-        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    }
 
 
 def _is_model(value: object) -> bool:

@@ -6,16 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from plainfit._base import sklearn_bridge
+from plainfit._base import metrics, sklearn_bridge
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.estimator import Estimator
 from plainfit._base.parameters import check_choice
-from plainfit._base.targets import (
-    check_comparable,
-    check_label_vector,
-    check_targets,
-    check_weights,
-)
+from plainfit._base.targets import check_label_vector, check_targets
 
 
 class Transformer(Estimator):
@@ -93,15 +88,8 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of y's variance that is predicted, averaged over targets."""
-        predicted = np.asarray(self.predict(X))
-        n_rows = len(predicted)
-        predicted = predicted.reshape(n_rows, -1)
-        actual = check_targets(y, n_rows).reshape(n_rows, -1)
-        if actual.shape != predicted.shape:
-            raise ValueError(
-                f"y has {actual.shape[1]} columns, but the model predicts {predicted.shape[1]}."
-            )
-        return r_squared(actual, predicted, check_weights(sample_weight, n_rows))
+        predicted = self.predict(X)
+        return metrics.r2(check_targets(y, len(predicted)), predicted, sample_weight=sample_weight)
 
 
 class Classifier(Estimator):
@@ -115,19 +103,6 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy: the share of rows whose label is predicted."""
-        predicted = np.asarray(self.predict(X))
-        actual = check_label_vector(y, len(predicted))
-        check_comparable(actual, predicted)
-        weights = check_weights(sample_weight, len(predicted))
-        return float(np.average(predicted == actual, weights=weights))
-
-
-def r_squared(actual: Array, predicted: Array, weights: Array | None = None) -> float:
-    """Return R² averaged over columns. A constant column scores 1 if it is hit exactly, else 0."""
-    # Shifted by its first value, a constant column has a spread of exactly zero.
-    shifted = actual - actual[0]
-    centred = shifted - np.average(shifted, axis=0, weights=weights)
-    spread = np.average(centred**2, axis=0, weights=weights)
-    error = np.average((actual - predicted) ** 2, axis=0, weights=weights)
-    unexplained = np.where(spread > 0, error / np.where(spread > 0, spread, 1), error > 0)
-    return float(1 - unexplained.mean())
+        predicted = self.predict(X)
+        labels = check_label_vector(y, len(predicted))
+        return metrics.accuracy(labels, predicted, sample_weight=sample_weight)

@@ -28,7 +28,8 @@ def to_valid_csr(X: Any, name: str) -> Any:
 
     narrow = X.indices.dtype == X.indptr.dtype == np.int32
     indices, indptr = (
-        np.require(part, np.int32 if narrow else np.int64, "CA") for part in (X.indices, X.indptr)
+        np.require(part, np.int32 if narrow else np.int64, ["C", "A"])
+        for part in (X.indices, X.indptr)
     )
     # A new object, because X may remember that its indices were in order before they were edited.
     rows = csr_array((X.data, indices, indptr), shape=X.shape)

@@ -47,7 +47,7 @@ def check_attributes(model_class: type[Estimator], values: Mapping[str, Any]) ->
         raise ValueError(f"a {model_class.__name__} has no {min(unknown)!r}")
     sizes: dict[str, int] = {}
     for name, form in declared.items():
-        value = values.get(name)
+        value: Any = values.get(name)
         if not _matches(value, form, sizes):
             shape = f" of {value.dtype}, shape {value.shape}" if hasattr(value, "shape") else ""
             found = "missing" if value is None else type(value).__name__ + shape
@@ -55,7 +55,7 @@ def check_attributes(model_class: type[Estimator], values: Mapping[str, Any]) ->
             raise ValueError(
                 f"{model_class.__name__}.{name} should be {form}{known}, but is {found}"
             )
-    if "n" in sizes and not values.get("n_features_in_") and "feature_names_in_" in values:
+    if "n" in sizes and values.get("n_features_in_") is None:
         raise ValueError(f"{model_class.__name__}.n_features_in_ is missing")
 
 

@@ -1,0 +1,72 @@
+import errno
+import os
+import stat
+
+import pytest
+
+from plainfit.io.atomic import atomic_write
+
+
+@pytest.fixture
+def old(tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes(b"old")
+    return path
+
+
+def write(path, then=lambda: None):
+    with atomic_write(path) as file:
+        file.write(b"new")
+        then()
+
+
+def test_the_file_changes_only_at_the_end(old):
+    seen = []
+    write(old, lambda: seen.append(old.read_bytes()))
+    assert (seen, old.read_bytes()) == ([b"old"], b"new")
+    assert os.listdir(old.parent) == ["file"]
+
+
+def test_ctrl_c_leaves_the_old_file_and_no_litter(old):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write(old, interrupt)
+    assert old.read_bytes() == b"old"
+    assert os.listdir(old.parent) == ["file"]
+
+
+def test_a_disk_that_turns_out_full_at_the_last_step_leaves_the_old_file(old, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*file'"):
+        write(old)
+    assert old.read_bytes() == b"old"
+    assert os.listdir(old.parent) == ["file"]
+
+
+def test_a_private_file_stays_private_and_a_link_stays_a_link(old):
+    old.chmod(0o600)
+    link = old.with_name("link")
+    link.symlink_to(old)
+    write(link)
+    assert link.is_symlink()
+    assert (old.read_bytes(), stat.S_IMODE(old.stat().st_mode)) == (b"new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write(pipe)
+        assert reader.read() == b"new"
+    assert pipe.is_fifo()
+
+
+def test_errors_name_the_users_path(tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere/file'"):
+        write(tmp_path / "nowhere" / "file")
+    with pytest.raises(IsADirectoryError):
+        write(tmp_path)
