@@ -1,0 +1,55 @@
+"""The command line: arguments and printing, one file a command, and no mathematics.
+
+`parser` declares the arguments and imports nothing heavy, so that help is instant. The module
+named after the command is then imported, and its `run(args)` does the work.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from plainfit.cli.output import note
+from plainfit.cli.parser import build_parser
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+_EXTRAS = {"matplotlib": "plot", "polars": "cli"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    argv = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    args = build_parser(argv[0] if argv else None).parse_args(argv or ["--help"])
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *details, **more: note(str(message))
+            status: int | None = import_module(f"{__name__}.{args.command}").run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        note(f"plainfit: {_describe(error)}")
+        return 1
+    return status or 0
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}"
+    if isinstance(error, ImportError) and error.name in _EXTRAS:
+        return f"This needs {error.name}: pip install 'plainfit[{_EXTRAS[error.name]}]'"
+    return re.sub(r" \(\w+= in Python\)", "", str(error))
