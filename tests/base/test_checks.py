@@ -1,12 +1,14 @@
 import datetime
 import decimal
 
+import dask.array
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
 
+from plainfit._base.blocks import Stream
 from plainfit._base.checks import (
     KERNEL_DTYPES,
     check_finite,
@@ -166,3 +168,9 @@ def test_malformed_sparse_indices_are_refused(layout, part, position, value):
     getattr(given, part)[position] = value
     with pytest.raises(ValueError, match="not a well-formed sparse matrix"):
         check_matrix_or_csr(given)
+
+
+def test_lazy_rows_are_never_collected_unasked():
+    for lazy in (dask.array.ones((4, 3)), Stream(lambda: [(TABLE, None)])):
+        with pytest.raises(TypeError, match="cannot work in blocks"):
+            check_matrix(lazy)

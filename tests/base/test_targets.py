@@ -20,6 +20,8 @@ from plainfit._base.targets import (
     [
         [3, 0, 3, 1],
         [30, -1, 30, 7],
+        np.array([1, -1, 1, -1], np.int8),
+        np.array([2**63 + 1, 2**63, 2**63, 2**63], np.uint64),
         np.array([3, 0, 3, 1], np.uint64),
         [3.0, 0.0, 3.0, 1.0],
         [True, False, True, True],

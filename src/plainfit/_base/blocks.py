@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from plainfit._base.checks import Array, Names, check_matrix
+from plainfit._base.checks import is_dask as is_dask
 from plainfit._base.targets import check_targets, check_weights
 
 Part = TypeVar("Part")
@@ -109,6 +110,9 @@ class Stream:
             raise ValueError("The data has no rows.")
         self.n_features, self.names, self.dtype = first.n_features, first.names, first.dtype
 
+    def __array__(self, *args: Any, **kwargs: Any) -> Array:
+        raise TypeError("This call cannot work in blocks. Pass it an array, not a Stream.")
+
     def _checked(self) -> Iterator[Block]:
         first_row = 0
         for X, y in self.read():
@@ -126,10 +130,6 @@ class Stream:
         self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
     ) -> Part:
         return reduce(merge, map(summarise, self.blocks()))
-
-
-def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
 
 
 def is_lazy(X: Any) -> bool:

@@ -21,6 +21,7 @@ Names: TypeAlias = "tuple[str, ...] | None"
 KERNEL_DTYPES = frozenset(map(np.dtype, "?bBhHiIqQfd"))
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _SEARCH_CELLS = 1 << 20
+_FEW_ROWS = 32
 
 
 def check_matrix(X: Any, *, min_rows: int = 1, name: str = "X") -> tuple[Array, Names]:
@@ -63,6 +64,11 @@ def is_sparse(X: Any) -> bool:
     return hasattr(sparse, "issparse") and bool(sparse.issparse(X))  # type: ignore[union-attr]
 
 
+def is_dask(X: Any) -> bool:
+    """Tell whether X is one of Dask's lazy collections."""
+    return hasattr(type(X), "__dask_graph__")
+
+
 def result_dtype(X: Any) -> np.dtype[Any]:
     """Return the type of scores for X: float32 for float32 and 8-bit input, else float64."""
     return _FLOAT32 if X.dtype.itemsize == 1 or X.dtype == _FLOAT32 else _FLOAT64
@@ -72,8 +78,11 @@ def column_names(X: Any) -> Names:
     """Return a frame's column names, or None if it has none that are text."""
     # Arrow keeps the data, not the names, under `columns`.
     columns = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    if columns is None:
-        return None
+    return None if columns is None else text_names(columns)
+
+
+def text_names(columns: Any) -> Names:
+    """Return labels as distinct strings, or None if they are mere positions."""
     labels = columns.tolist() if hasattr(columns, "tolist") else list(columns)
     if not any(isinstance(label, str) for label in labels):
         return None
@@ -115,6 +124,11 @@ def as_array(values: Any, name: str) -> Array:
             place = describe_cell(np.argwhere(mask)[0], None)
             raise ValueError(f"{name} has a masked (missing) value at {place}.")
         return np.asarray(values)
+    if is_dask(values):
+        raise TypeError(
+            f"{name} is a Dask collection, but this call cannot work in blocks. "
+            f"If it fits in memory, pass {name}.compute() instead."
+        )
     if hasattr(values, "iloc"):
         return _from_pandas(values)
     if type(values).__module__.startswith("polars"):
@@ -129,6 +143,9 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def _from_pandas(frame: Any) -> Array:
+    # For a few rows, listing the columns' types would take longer than converting them.
+    if len(frame) < _FEW_ROWS and (array := np.asarray(frame.to_numpy())).dtype != object:
+        return array
     dtypes = frame.dtypes.tolist() if frame.ndim == 2 else [frame.dtype]
     kinds = {dtype.kind for dtype in dtypes}
     mixed = "b" in kinds and len(kinds) > 1

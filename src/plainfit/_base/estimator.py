@@ -19,6 +19,7 @@ from plainfit._base.checks import (
     check_matrix_or_csr,
     column_names,
     is_kernel_array,
+    text_names,
 )
 from plainfit._base.errors import NotFittedError, recognisable
 
@@ -151,7 +152,7 @@ class Estimator:
         row = x
         if not is_kernel_array(x):
             if hasattr(x, "iloc") and x.ndim == 1:
-                self._check_names(column_names(x.to_frame().T))
+                self._check_names(text_names(x.index))
             row = as_numbers(x, None, "The row")
         if row.ndim != 1:
             raise ValueError(f"One row must be 1-D, but this has shape {row.shape}.")

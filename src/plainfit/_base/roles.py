@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from plainfit._base import metrics, sklearn_bridge
-from plainfit._base.checks import Array, is_sparse
+from plainfit._base.checks import Array, is_dask, is_sparse
 from plainfit._base.estimator import Estimator
 from plainfit._base.parameters import check_choice
 from plainfit._base.targets import check_label_vector, check_targets
@@ -88,7 +89,7 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R², the share of y's variance that is predicted, averaged over targets."""
-        predicted = self.predict(X)
+        predicted, y, sample_weight = map(_collect, (self.predict(X), y, sample_weight))
         return metrics.r2(check_targets(y, len(predicted)), predicted, sample_weight=sample_weight)
 
 
@@ -103,6 +104,13 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy: the share of rows whose label is predicted."""
-        predicted = self.predict(X)
+        predicted, y, sample_weight = map(_collect, (self.predict(X), y, sample_weight))
         labels = check_label_vector(y, len(predicted))
         return metrics.accuracy(labels, predicted, sample_weight=sample_weight)
+
+
+def _collect(column: Any) -> Any:
+    """Bring a lazy column into memory: one value a row fits, even if the rows do not."""
+    if isinstance(column, Iterator):
+        return np.concatenate(list(column))
+    return column.compute() if is_dask(column) else column

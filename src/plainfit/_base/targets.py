@@ -67,16 +67,7 @@ def check_label_vector(y: Any, n_rows: int | None = None) -> Array:
 
 def check_labels(y: Any, n_rows: int, *, min_classes: int = 2) -> tuple[Array, Array]:
     """Return the sorted distinct labels, and each row's position among them."""
-    labels = check_label_vector(y, n_rows)
-    if labels.dtype.kind in "iu" and n_rows and labels.min() >= 0 and labels.max() < n_rows:
-        # Counting is many times faster than the sort that `unique` needs.
-        small = labels.astype(np.intp, copy=False)
-        present = np.bincount(small) > 0
-        classes = np.flatnonzero(present).astype(labels.dtype)
-        codes = (present.cumsum() - 1)[small]
-    else:
-        classes = np.unique(labels)
-        codes = np.searchsorted(classes, labels)
+    classes, codes = _code(check_label_vector(y, n_rows))
     if len(classes) < min_classes:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) == 1 else "too few"
         raise ValueError(f"A classifier needs at least {min_classes} classes, but y has {found}.")
@@ -146,6 +137,19 @@ def class_weights(
     return check_weights(factors[codes] * (1 if weights is None else weights), len(codes))
 
 
+def _code(labels: Array) -> tuple[Array, Array]:
+    if labels.dtype.kind in "biuf" and len(labels):
+        lowest, highest = int(labels.min()), int(labels.max())
+        # Counting is many times faster than the sort that `unique` needs.
+        if highest - lowest < len(labels) and abs(lowest) < 2**31:
+            offsets = labels.astype(np.intp) - lowest
+            present = np.bincount(offsets) > 0
+            classes = (np.flatnonzero(present) + lowest).astype(labels.dtype)
+            return classes, offsets if present.all() else (present.cumsum() - 1)[offsets]
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
 def _check_given(y: Any) -> None:
     if y is None:
         raise ValueError("This model requires y to be passed, but the target y is None.")
@@ -169,7 +173,7 @@ def _as_vector(y: Array) -> Array:
 def _labels_from_objects(labels: Array) -> Array:
     values = labels.tolist()
     kinds = set(map(type, values))
-    for family in (str, bytes), (int, float, np.bool_, np.integer, np.floating):
+    for family in str, bytes, (int, float, np.bool_, np.integer, np.floating):
         if all(issubclass(kind, family) for kind in kinds):
             return np.array(values)
     for row, value in enumerate(values):
