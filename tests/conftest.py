@@ -49,3 +49,13 @@ def digits():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A real Dask cluster: two worker processes on loopback."""
+    from distributed import Client
+
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=2, threads_per_worker=1, **options) as cluster:
+        yield cluster
