@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from plainfit.models.pca.spectrum import Request
 
 _LEAST_SIZE = 256  # below this LAPACK is quicker than any iteration
 _TOLERANCE = 1e-11
+_CLOSE_PRODUCTS = 24
+
+Multiply = Callable[[Array], Array]  # gives rows @ matrix
+
+
+class _Step(NamedTuple):
+    values: Array
+    vectors: Array
+    used: int  # products so far
+    needed: int  # products that are likely still to come
 
 
 def every(matrix: Array) -> tuple[Array, Array]:
@@ -24,15 +35,28 @@ def every(matrix: Array) -> tuple[Array, Array]:
     return values[::-1], vectors.T[::-1]
 
 
-def enough(matrix: Array, request: Request, *, settle: bool = False) -> tuple[Array, Array]:
-    """Return at least the eigenpairs asked for. With `settle`, a close approximation will do."""
+def enough(matrix: Array, request: Request, *, exact: bool = True) -> tuple[Array, Array]:
+    """Return at least the eigenpairs asked for: to full accuracy, or else to a close one."""
     count, size = request.n_components, len(matrix)
     if isinstance(count, int) and size >= max(_LEAST_SIZE, 5 * block_size(count)):
-        budget = 32 if settle else 5 * size // block_size(count)
-        found = leading(lambda rows: rows @ matrix, size, request, budget, settle=settle)
-        if found is not None:
-            return found
+        if not exact:
+            return approximate(lambda rows: rows @ matrix, size, request, _CLOSE_PRODUCTS)
+        worth = 5 * size // block_size(count)  # products that take as long as `every` does
+        for step in _iterate(lambda rows: rows @ matrix, size, request, _TOLERANCE):
+            if step.needed == 0:
+                return step.values, step.vectors
+            # The first estimate of the work ahead comes from a random start, and is too gloomy.
+            if step.used + step.needed > worth and step.used > 2:
+                break
     return every(matrix)
+
+
+def approximate(
+    multiply: Multiply, size: int, request: Request, products: int, tolerance: float = _TOLERANCE
+) -> tuple[Array, Array]:
+    """Return the leading eigenpairs as well as about so many calls of `multiply` can find them."""
+    *_, last = _iterate(multiply, size, request, tolerance, products)
+    return last.values, last.vectors
 
 
 def block_size(count: int) -> int:
@@ -40,49 +64,51 @@ def block_size(count: int) -> int:
     return count + max(10, count // 2)
 
 
-def leading(
-    multiply: Callable[[Array], Array],
-    size: int,
-    request: Request,
-    budget: int,
-    *,
-    settle: bool,
-    tolerance: float = _TOLERANCE,
-) -> tuple[Array, Array] | None:
-    """Subspace iteration from a random start, sped up by Chebyshev polynomials.
-
-    `multiply` gives rows @ matrix. If `budget` such products will not reach the tolerance, this
-    returns None, or with `settle` the best that they do reach.
-    """
-    assert isinstance(request.n_components, int)
-    count = min(request.n_components, size)
+def _iterate(
+    multiply: Multiply, size: int, request: Request, tolerance: float, most: int = 1 << 20
+) -> Iterator[_Step]:
+    """Subspace iteration from a random start, sped up by Chebyshev polynomials."""
+    count = min(int(request.n_components or size), size)
     start = make_rng(request.random_state).standard_normal((min(size, block_size(count)), size))
-    rows = multiply(start)
-    first_round = True
+    rows, used = multiply(start), 1
     while True:
-        rows = np.linalg.qr(rows.T)[0].T
+        rows = _orthonormal(rows)
         image = multiply(rows)
+        used += 1
         values, rotation = every(image @ rows.T)
         rows, image = rotation @ rows, rotation @ image
-        if not values[-1] > 1e-13 * values[0]:  # the block already spans the whole matrix
-            return (values[:count], rows[:count]) if settle else None
-        residuals = (image[:count] - values[:count, None] * rows[:count]) / values[0]
-        error = float(
-            (np.linalg.norm(residuals, axis=1) / (values[:count] / values[0] + 1e-3)).max()
-        )
-        if error <= tolerance or (settle and budget <= 1):
-            return values[:count], rows[:count]
+        residuals = (image[:count] - values[:count, None] * rows[:count]) / (values[0] or 1)
+        shares = values[:count] / (values[0] or 1)
+        error = float((np.linalg.norm(residuals, axis=1) / (shares + 1e-3)).max())
+        if error <= tolerance or not values[count - 1] > 1e-13 * values[0]:
+            yield _Step(values[:count], rows[:count], used, 0)
+            return
         # The polynomial stays within 1 up to the block's smallest value, and soars above it.
-        half = values[-1] / 2
+        half = max(values[-1], 1e-13 * values[0]) / 2
         slowest, fastest = (math.acosh(values[i] / half - 1) + 1e-9 for i in (count - 1, 0))
-        needed = math.log(2 * error / tolerance) / slowest
-        if not settle and not first_round and needed > budget:
-            return None
+        needed = math.ceil(math.log(2 * error / tolerance) / slowest)
+        yield _Step(values[:count], rows[:count], used, needed)
+        if used >= most:
+            return
         # Too high a degree, and the largest component would drown the rest in rounding.
-        safe = -0.8 * math.log(tolerance) / fastest
-        degree = max(1, min(math.ceil(needed), int(safe), budget - 1, 4 if first_round else 16))
+        safe = int(-0.8 * math.log(tolerance) / fastest)
+        degree = max(1, min(needed, safe, most - used, 4 if used == 2 else 16))
         previous, rows = rows, image / half - rows
         for _ in range(degree - 1):
             previous, rows = rows, 2 * (multiply(rows) / half - rows) - previous
-        budget -= degree
-        first_round = False
+        used += degree - 1
+
+
+def _orthonormal(rows: Array) -> Array:
+    """Return unit rows at right angles that span the same space."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    rows = rows / np.where(lengths > 0, lengths, 1)
+    # Whitening by small products is several times quicker than QR, where it is safe.
+    for _ in range(2):
+        values, vectors = every(rows @ rows.T)
+        if not values[-1] > 1e-12 * values[0]:
+            return np.linalg.qr(rows.T)[0].T
+        rows = vectors / np.sqrt(values)[:, None] @ rows
+        if values[-1] > 0.1 * values[0]:
+            break
+    return rows

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from plainfit._base.blocks import Block, RowSource, is_lazy, map_rows, row_source
-from plainfit._base.checks import Array, check_matrix, result_dtype
+from plainfit._base.checks import Array, check_finite, check_matrix, is_sparse, result_dtype
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
 from plainfit._base.projection import project
 from plainfit._base.roles import Transformer
 from plainfit._base.scatter import Scatter
 from plainfit.models.covariance import require_rows
 from plainfit.models.pca import eigen, tall, wide
+from plainfit.models.pca.sparse import SparseRows, by_iteration
 from plainfit.models.pca.spectrum import Request, Spectrum, degrees_of_freedom, finish
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ class PCA(Transformer):
         "_seen": "list[float64[...]]?",
     }
     _tags: ClassVar[Mapping[str, object]] = {
-        "transformer_tags.preserves_dtype": ["float64", "float32"]
+        "input_tags.sparse": True,
+        "transformer_tags.preserves_dtype": ["float64", "float32"],
     }
 
     components_: Array
@@ -103,9 +105,9 @@ class PCA(Transformer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X (m, n). Weights (m,) count as repeats; y is ignored."""
-        source = row_source(X, sample_weight=sample_weight)
+        source = _source(X, sample_weight)
         request = self._request(source.n_features)
-        if isinstance(source, Block):
+        if isinstance(source, (Block, SparseRows)):
             weight = source.n_rows if source.weights is None else source.weights.sum()
             require_rows(weight, 1, weighted=sample_weight is not None)
         spectrum, scatter = self._solve(source, request)
@@ -119,7 +121,7 @@ class PCA(Transformer):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The result is that of one `fit` on them all."""
-        source = row_source(X, sample_weight=sample_weight)
+        source = _source(X, sample_weight)
         seen, names = None, source.names
         if self._is_fitted:
             self._check_names(source.names)
@@ -140,7 +142,7 @@ class PCA(Transformer):
             self._check_fitted()
             dtype = result_dtype(row_source(X))
             return map_rows(self.transform, X, self.n_components_, dtype)
-        return self._wrap_output(self._scores(self._check_rows(X)), X)
+        return self._wrap_output(self._scores(self._check_rows(X, sparse=True)), X)
 
     def transform_one(self, x: Any) -> Array:
         """Return the scores (k,) of one row (n,)."""
@@ -220,6 +222,10 @@ class PCA(Transformer):
         solver = _quickest_solver(source, request) if refine else self.solver
         if solver == "covariance":
             return tall.by_covariance(source, request, refine)
+        if isinstance(source, SparseRows):
+            if solver == "randomized":
+                return by_iteration(source, request), None
+            source = next(source.blocks()) if source.n_rows <= source.n_features else source
         if solver != "svd":
             if not isinstance(source, Block):
                 raise ValueError(f"solver={solver!r} needs all rows in memory. Use 'auto'.")
@@ -253,9 +259,15 @@ class PCA(Transformer):
         )
         return self
 
-    def _scores(self, rows: Array) -> Array:
+    def _scores(self, rows: Any) -> Array:
         names = self.__dict__.get("feature_names_in_")
-        scores = project(rows, self.components_, centre=self.mean_, scale=self.scale_, names=names)
+        axes, mean, scale = self.components_, self.mean_, self.scale_
+        if type(rows) is np.ndarray:
+            scores = project(rows, axes, centre=mean, scale=scale, names=names)
+        else:
+            check_finite(rows)
+            axes = axes if scale is None else axes / scale
+            scores = (rows @ axes.T - axes @ mean).astype(result_dtype(rows), copy=False)
         variance = self.explained_variance_
         if self.whiten:
             scores /= np.sqrt(variance) if variance[-1] else np.sqrt(variance + (variance == 0))
@@ -278,12 +290,22 @@ class PCA(Transformer):
             raise ValueError("its summary of the rows seen has the wrong width")
 
 
+def _source(X: Any, sample_weight: Any) -> RowSource:
+    if is_sparse(X):
+        return SparseRows(X, sample_weight)
+    return row_source(X, sample_weight=sample_weight)
+
+
 def _quickest_solver(source: RowSource, request: Request) -> str:
-    if not isinstance(source, Block):
+    if not isinstance(source, (Block, SparseRows)):
         return "covariance"
     rows, width = source.X.shape
     count = request.n_components
-    # A square matrix of the shorter side costs more than a few passes with a thin one.
-    if isinstance(count, int) and min(rows, width) > max(2000, 50 * eigen.block_size(count)):
-        return "randomized"
+    if isinstance(count, int):
+        # A square matrix of the shorter side can cost more than a few passes with a thin one.
+        side, thin = min(rows, width), eigen.block_size(count)
+        if side > max(2000, 50 * thin) and rows < 10 * width:
+            return "randomized"
+        if isinstance(source, SparseRows) and rows * width * side > 2000 * source.X.nnz * thin:
+            return "randomized"
     return "covariance" if rows >= width else "gram" if rows * width > _TINY else "svd"

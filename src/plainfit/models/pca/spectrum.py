@@ -84,10 +84,20 @@ class Spectrum(NamedTuple):
         return real < 1 or bool(self.squares[real - 1] > share * self.squares[0])
 
 
+def from_weighted_axes(columns: Columns, weighted: Array, solver: str) -> Spectrum:
+    """Return the spectrum of U.T @ A, for A's leading left singular vectors U or a near miss."""
+    values, vectors = np.linalg.eigh(weighted @ weighted.T)
+    values = np.maximum(values[::-1], 0)
+    real = int(np.count_nonzero(values > 1e-14 * values[0]))  # the rest are rounding
+    values[real:] = 0
+    axes = vectors.T[::-1][:real] / np.sqrt(values[:real, None]) @ weighted
+    return Spectrum(columns, values, axes, solver)
+
+
 def finish(spectrum: Spectrum, request: Request, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     """Return the kept components' sums of squares, and their axes with stable signs."""
     kept = spectrum.kept(request)
-    real = min(kept, spectrum.columns.rows - 1)
+    real = min(kept, spectrum.columns.rows - 1, len(spectrum.axes))
     squares, axes = spectrum.squares[:real], spectrum.axes[:kept]
     if len(squares) and squares[-1] <= 1e-6 * squares[0]:
         squares = np.where(_is_noise(spectrum, len(squares), dtype), 0, squares)

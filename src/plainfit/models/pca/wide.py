@@ -11,7 +11,13 @@ from plainfit._base.checks import Array
 from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
-from plainfit.models.pca.spectrum import RESOLVED, RESOLVED_IN_SINGLE, Columns, Request, Spectrum
+from plainfit.models.pca.spectrum import (
+    RESOLVED_IN_SINGLE,
+    Columns,
+    Request,
+    Spectrum,
+    from_weighted_axes,
+)
 
 _EXACT_ROWS = 1000  # up to here, all of a Gram matrix's eigenvalues cost little
 _RANDOMIZED_PRODUCTS = 10
@@ -31,10 +37,7 @@ def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectr
         if spectrum.resolves(request, RESOLVED_IN_SINGLE):
             return spectrum
     spectrum = _solve(_centred(block, columns, np.float64), columns, request, solver)
-    if refine and not spectrum.resolves(request):
-        return None
-    resolved = spectrum.squares > RESOLVED**2 * spectrum.squares[0]
-    return spectrum._replace(squares=spectrum.squares[resolved], axes=spectrum.axes[resolved])
+    return None if refine and not spectrum.resolves(request) else spectrum
 
 
 def _centred(block: Block, columns: Columns, dtype: Any) -> Array:
@@ -55,7 +58,7 @@ def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> S
     dtype, size = centred.dtype, len(centred)
     if solver == "gram":
         gram = (centred @ centred.T).astype(np.float64, copy=False)
-        values, left = eigen.enough(gram, request, settle=size > _EXACT_ROWS)
+        values, left = eigen.enough(gram, request, exact=size <= _EXACT_ROWS)
     else:
 
         def multiply(rows: Array) -> Array:
@@ -65,14 +68,7 @@ def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> S
             return np.asarray(image, np.float64) * peak
 
         tolerance = 1e-5 if dtype == np.float32 else 1e-10
-        found = eigen.leading(
-            multiply, size, request, _RANDOMIZED_PRODUCTS, settle=True, tolerance=tolerance
-        )
-        assert found is not None
-        values, left = found
+        values, left = eigen.approximate(multiply, size, request, _RANDOMIZED_PRODUCTS, tolerance)
     kept = min(request.count(values, columns.squares.sum(), columns.available), columns.rows - 1)
-    # Going back to the data gives the axes, and sharpens what the iteration found.
     weighted = np.asarray(left[:kept].astype(dtype) @ centred, np.float64)
-    values, rotation = eigen.every(weighted @ weighted.T)
-    lengths = np.sqrt(np.maximum(values, np.finfo(np.float64).tiny))
-    return Spectrum(columns, values, (rotation / lengths[:, None]) @ weighted, solver)
+    return from_weighted_axes(columns, weighted, solver)

@@ -1,0 +1,110 @@
+"""PCA and covariance."""
+
+import subprocess
+import sys
+from functools import cache
+
+import numpy as np
+import pytest
+
+import plainfit as pf
+
+
+def generated(rows, columns, dtype=np.float64):
+    """Noise around a few strong directions, as measured data has."""
+    rng = np.random.default_rng(0)
+    rank = min(columns, 100)
+    X = rng.random((rows, columns), dtype)
+    X += (rng.random((rows, rank), dtype) / np.arange(1, rank + 1, dtype=dtype)) @ (
+        rng.standard_normal((rank, columns), dtype)
+    )
+    return X
+
+
+def peers(X, count, standardize):
+    def fit(package):
+        from sklearn.preprocessing import StandardScaler
+
+        model = __import__(f"{package}.decomposition", fromlist=["PCA"]).PCA(count)
+        return model.fit(StandardScaler().fit_transform(X) if standardize else X)
+
+    return {"scikit-learn": lambda: fit("sklearn"), "intelex": lambda: fit("sklearnex")}
+
+
+def captures_as_much(ours, theirs):
+    return ours.explained_variance_ratio_.sum() >= theirs.explained_variance_ratio_.sum() - 1e-3
+
+
+def same_variances(native, fallback):
+    np.testing.assert_allclose(native.explained_variance_, fallback.explained_variance_, 1e-4, 1e-9)
+
+
+# Pixels are divided by 255 in the float jobs: whole numbers would take the quicker 8-bit route.
+FITS = {
+    "MNIST uint8, k = 50": (lambda pixels: pixels, 50, (5, 8)),
+    "MNIST float32, k = 50": (lambda pixels: pixels / np.float32(255), 50, (1.6, 2)),
+    "MNIST float64, k = 50": (lambda pixels: pixels / 255, 50, (1.15, 2)),
+    "2,000,000 × 30, k = 5": (lambda _: generated(2_000_000, 30), 5, (4, 15)),
+    "2,000 × 10,000 float32, k = 50": (lambda _: generated(2000, 10_000, np.float32), 50, (2, 2)),
+    "200 × 10": (lambda _: generated(200, 10), None, (3, 8)),
+    "300,001 × 77 in Fortran order": (lambda _: np.asfortranarray(generated(300_001, 77)), 9, (2,)),
+    "301 × 4,999, 90% of variance": (lambda _: generated(301, 4999), 0.9, (2,)),
+    "5,000 × 3,001, k = 10": (lambda _: generated(5000, 3001), 10, (2,)),
+}
+
+
+@pytest.mark.parametrize("job", FITS)
+def test_fit(race, mnist, job):
+    make, count, targets = FITS[job]
+    X = make(mnist.x_train)
+    for standardize, target in zip((False, True), targets, strict=False):
+        race(
+            f"PCA fit, {job}" + ", standardised" * standardize,
+            lambda scaled=standardize: pf.PCA(count, standardize=scaled).fit(X),
+            peers(X, count, standardize),
+            target=target,
+            agree=same_variances,
+            check=captures_as_much,
+            headline="uint8" in job and not standardize,
+        )
+
+
+@pytest.mark.parametrize(("rows", "target"), [(1, 10), (60_000, 4)])
+def test_transform(race, mnist, rows, target):
+    X, model = mnist.x_train[:rows], pf.PCA(50).fit(mnist.x_train[:5000])
+    fitted = {name: cache(fit) for name, fit in peers(mnist.x_train[:10_000], 50, False).items()}
+    race(
+        f"PCA transform, {rows:,} × 784 uint8",
+        lambda: model.transform(X),
+        {name: lambda fit=fit: fit().transform(X) for name, fit in fitted.items()},
+        target=target,
+        agree=lambda native, fallback: np.allclose(native, fallback, atol=1e-2),
+    )
+
+
+def test_covariance_kernel(race):
+    X = generated(200_000, 100)
+    race("covariance kernel, 200,000 × 100", lambda: pf.covariance(X), agree=np.allclose)
+
+
+def test_memory(race):
+    X = np.random.default_rng(0).integers(0, 256, (600_000, 500), np.uint8)
+    race(
+        "PCA fit, 600,000 × 500 uint8",
+        lambda: pf.PCA(50).fit(X),
+        agree=same_variances,
+        memory_limit_mb=64,
+    )
+
+
+def test_import(race):
+    def start(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    race(
+        "import, ready for PCA",
+        start("from plainfit import PCA"),
+        {"scikit-learn": start("from sklearn.decomposition import PCA")},
+        target=2,
+        fallback=False,
+    )

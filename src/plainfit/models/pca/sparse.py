@@ -1,0 +1,95 @@
+"""Sparse rows for PCA: dense a block at a time, or centred without ever being filled in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.blocks import Block, Part
+from plainfit._base.checks import Array, check_finite, check_matrix_or_csr
+from plainfit._base.targets import check_weights
+from plainfit._runtime.pool import even_slices, map_tasks
+from plainfit.models.pca import eigen
+from plainfit.models.pca.spectrum import Columns, Request, Spectrum, from_weighted_axes
+
+_BLOCK_CELLS = 1 << 22
+_MOST_PRODUCTS = 40
+_VECTORS_A_TASK = 32
+
+
+class SparseRows:
+    """A `RowSource` over a SciPy sparse array."""
+
+    names = None
+
+    def __init__(self, X: Any, sample_weight: Any) -> None:
+        self.X, _ = check_matrix_or_csr(X)
+        check_finite(self.X)
+        self.n_rows, self.n_features = self.X.shape
+        self.dtype = self.X.dtype
+        self.weights = check_weights(sample_weight, self.n_rows)
+
+    def blocks(self) -> Iterator[Block]:
+        for rows in even_slices(self.n_rows, max(self.n_features, _BLOCK_CELLS // self.n_features)):
+            weights = None if self.weights is None else self.weights[rows]
+            yield Block(self.X[rows].toarray(), weights=weights)
+
+    def reduce(
+        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
+    ) -> Part:
+        return reduce(merge, map(summarise, self.blocks()))
+
+
+def by_iteration(source: SparseRows, request: Request) -> Spectrum:
+    """Find a few components by products with the stored values alone."""
+    X = source.X.astype(np.float64, copy=False)
+    weights = np.ones(source.n_rows) if source.weights is None else source.weights
+    columns = _columns(X, weights, request.standardize)
+    roots = np.sqrt(weights)
+    inverse = (columns.squares > 0) / (1 if columns.scale is None else columns.scale)
+
+    def to_rows(axes: Array) -> Array:
+        axes = axes * inverse
+        return np.asarray(((X @ axes.T).T - np.einsum("kn,n", axes, columns.mean)[:, None]) * roots)
+
+    def to_columns(scores: Array) -> Array:
+        scores = scores * roots
+        centring = scores.sum(axis=1)[:, None] * columns.mean
+        return np.asarray(((X.T @ scores.T).T - centring) * inverse)
+
+    def threaded(step: Callable[[Array], Array], vectors: Array) -> Array:
+        parts = even_slices(len(vectors), min(_VECTORS_A_TASK, -(-len(vectors) // 2)))
+        return np.vstack(map_tasks(lambda part: step(vectors[part]), parts))
+
+    # Iterate on the shorter side, where the vectors are cheaper to keep at right angles.
+    tall = source.n_rows > source.n_features
+    there, back = (to_rows, to_columns) if tall else (to_columns, to_rows)
+    _, vectors = eigen.approximate(
+        lambda block: threaded(lambda part: back(there(part)), block),
+        min(X.shape),
+        request,
+        _MOST_PRODUCTS,
+        tolerance=1e-7,
+    )
+    if tall:
+        scores = threaded(to_rows, vectors)
+        values, rotation = eigen.every(scores @ scores.T)
+        return Spectrum(columns, values, rotation @ vectors, "randomized")
+    return from_weighted_axes(columns, threaded(to_columns, vectors), "randomized")
+
+
+def _columns(X: Any, weights: Array, standardize: bool) -> Columns:
+    total, width = float(weights.sum()), X.shape[1]
+    # Deviations are taken from one real row first, so a constant column gives exactly 0.
+    origin = X[[int(weights.argmax())]].toarray()[0]
+    stored = np.repeat(weights, np.diff(X.indptr))
+    rows = int(np.count_nonzero(weights))
+    full = np.bincount(X.indices, stored > 0, width) == rows
+    zeros = np.where(full, 0, total - np.bincount(X.indices, stored, width))
+    shifted = np.bincount(X.indices, stored * (X.data - origin[X.indices]), width)
+    mean = origin + (shifted - zeros * origin) / total
+    squares = np.bincount(X.indices, stored * (X.data - mean[X.indices]) ** 2, width)
+    return Columns.of(total, rows, mean, squares + zeros * mean**2, standardize)

@@ -1,0 +1,92 @@
+"""The moments kernel against its twin, and both against NumPy's own covariance."""
+
+import numpy as np
+import pytest
+
+from plainfit import _kernels
+
+KERNELS = [_kernels.moments, _kernels.twin("moments")]
+WIDTHS = [1, 2, 3, 7, 8, 11, 12, 15, 16, 23, 24, 25, 31, 32, 33, 47, 48, 63, 64, 65, 128, 131]
+HEIGHTS = [1, 2, 3, 5, 16, 17, 127, 128, 129, 257, 513]
+
+
+def layouts(X):
+    spaced = np.zeros((2 * len(X), 3 * X.shape[1]), X.dtype)
+    spaced[::-2, ::3] = X
+    return [X, np.asfortranarray(X), spaced[::-2, ::3]]
+
+
+def expected(columns, weights):
+    weights = np.ones(len(columns)) if weights is None else weights
+    mean = weights @ columns / weights.sum()
+    return mean, (columns - mean).T * weights @ (columns - mean)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("single", [False, True])
+def test_products_and_squares(width, single):
+    rng = np.random.default_rng(width)
+    for height in HEIGHTS:
+        X = rng.normal(5, 1, (height, width))
+        X[:, rng.random(width) < 0.2] = 5
+        y = rng.normal(5, 1, (height, 2)) if rng.random() < 0.5 else None
+        weights = rng.random(height) + 0.1 if rng.random() < 0.5 else None
+        mean, wanted = expected(X if y is None else np.hstack([X, y]), weights)
+        shift = np.full(len(mean), 5.0)
+        tolerance = height * (1e-5 if single else 1e-13)
+        for kernel in KERNELS:
+            rows = layouts(X)[rng.integers(3)]
+            offset, products = np.empty_like(mean), np.empty_like(wanted)
+            kernel.centred_products(rows, y, weights, shift, offset, products, single)
+            np.testing.assert_allclose(products, wanted, atol=tolerance)
+            np.testing.assert_allclose(shift + offset, mean, atol=tolerance)
+            np.testing.assert_array_equal(products, products.T)
+            squares = np.empty_like(mean)
+            kernel.centred_squares(rows, y, weights, shift, offset, squares)
+            np.testing.assert_allclose(squares, wanted.diagonal(), atol=height * 1e-13)
+            np.testing.assert_allclose(shift + offset, mean)
+
+
+@pytest.mark.parametrize("dtype", list("?bBhHiIqQfd"))
+def test_every_type_and_layout(dtype):
+    X = np.random.default_rng(0).integers(-100 * dtype.islower(), 100, (37, 19)).astype(dtype)
+    X[3] = 0
+    _, wanted = expected(X.astype(float), None)
+    for kernel in KERNELS:
+        for rows in layouts(X):
+            offset, products = np.empty(19), np.empty((19, 19))
+            kernel.centred_products(rows, None, None, np.zeros(19), offset, products, False)
+            np.testing.assert_allclose(products, wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_byte_products_are_exact(width):
+    rng = np.random.default_rng(width)
+    for height in HEIGHTS:
+        X = rng.integers(0, 256, (height, width))
+        X[:, rng.random(width) < 0.2] = rng.choice([0, 255])
+        sums = X.sum(axis=0)
+        wanted = (height * (X.T @ X) - np.outer(sums, sums)) / height
+        for kernel in KERNELS:
+            rows = layouts(X.astype(rng.choice(list("Bhqfd"))))[rng.integers(3)]
+            offset, products = np.empty(width), np.empty((width, width))
+            assert kernel.byte_products(rows, np.zeros(width), offset, products)
+            np.testing.assert_array_equal(products, wanted)
+            np.testing.assert_array_equal(offset, sums / height)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_longest_run_of_the_largest_bytes_does_not_overflow(kernel):
+    X = np.full((1 << 16, 2), 255, np.uint8)
+    X[0] = 0
+    offset, products = np.empty(2), np.empty((2, 2))
+    assert kernel.byte_products(X, np.zeros(2), offset, products)
+    np.testing.assert_array_equal(products, 255**2 * (len(X) - 1) / len(X))
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("value", [-1, 256, 0.5, 3 + 1e-12, 2.0**32, 1e300, np.nan, np.inf])
+def test_one_value_that_is_no_byte_is_noticed(kernel, value):
+    X = np.ones((50, 130))
+    X[49, 129] = value
+    assert not kernel.byte_products(X, np.zeros(130), np.empty(130), np.empty((130, 130)))
