@@ -106,7 +106,7 @@ def _regress(parser: argparse.ArgumentParser) -> None:
     _add_columns(parser, "the column to predict")
     _add_regression(parser)
     add = parser.add_argument
-    add("--solver", default="auto", help="auto (the default), exact, or gd for gradient descent")
+    add("--solver", choices=["auto", "exact", "gd"], default="auto", help="gd is gradient descent")
     add("--at", action="append", default=[], metavar="COLUMN=VALUE,...", help="predict for these")
     add_fit_outputs(parser)
     _add_table(parser)

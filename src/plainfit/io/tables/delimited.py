@@ -81,7 +81,7 @@ class DelimitedText:
                     yield frame, rows
 
     def _guess_types(self, text: set[int]) -> Types:
-        """Guess from the sample which columns Polars can parse unaided. A wrong guess only slows."""
+        """Guess which columns Polars can parse unaided. A wrong guess only costs time."""
         types: list[type[pl.DataType]] = []
         named = set(self._layout.positions)
         for at in range(self._layout.width):

@@ -40,9 +40,9 @@ class TableFile:
         """What reading has skipped or assumed so far."""
         return list(dict.fromkeys(self._source.notes))
 
-    def match(self, names: Sequence[str]) -> list[str]:
-        """Return the file's own spelling of each name."""
-        return [self.columns[at] for at in find_columns(names, self.columns)]
+    def match(self, names: Sequence[str], *, numbers: bool = True) -> list[str]:
+        """Return the file's own spelling of each name, which if `numbers` may be a position."""
+        return [self.columns[at] for at in find_columns(names, self.columns, numbers=numbers)]
 
     def blocks(
         self, columns: Sequence[str] | None = None, *, text: Sequence[str] = ()

@@ -76,8 +76,8 @@ class _Sheet:
             raise TableError("The file holds no rows." if skip == 0 else "All rows are skipped.")
         if max(map(len, records)) > MAX_COLUMNS:
             raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
-        uncommented = [row for row in self.filled if not is_comment(self.records[row])] or self.filled
-        self.body = [records[row] for row in uncommented[len(uncommented) // 2 :]]
+        plain = [row for row in self.filled if not is_comment(records[row])] or self.filled
+        self.body = [records[row] for row in plain[len(plain) // 2 :]]
         widths = Counter(map(len, self.body))
         self.width = max(widths, key=lambda width: (widths[width], width))
         self.usual_fill = median_low(_fill(record) for record in self.body)

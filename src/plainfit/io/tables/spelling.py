@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import Literal
 
 # In lower case. Among numbers they mean that a value is missing; among text they are text.
-MISSING_WORDS = frozenset(
-    ["", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "<na>", "nan", "null", "none"]
-    + ["\\n", "#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"]
-)
+_MISSING_SIGNS = ("", "-", "--", "–", "—", ".", "..", "?")
+_MISSING_NAMES = ("na", "n/a", "n.a.", "<na>", "nan", "null", "none", "\\n")
+_SHEET_ERRORS = ("#n/a", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!")
+MISSING_WORDS = frozenset(_MISSING_SIGNS + _MISSING_NAMES + _SHEET_ERRORS)
 
 _CURRENCY = "[$€£¥₹₩₽]"
 # A currency, a percent sign, or a word set off by a space. "3rd" and "A1" are not numbers.

@@ -1,0 +1,134 @@
+"""`plainfit predict`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.summary import count
+from plainfit._runtime.progress import Progress
+from plainfit.cli.inputs import open_table, split_names
+from plainfit.cli.output import check_outputs, note
+from plainfit.io.atomic import atomic_write
+from plainfit.io.model_file import load
+from plainfit.io.tables import Table, TableFile
+from plainfit.io.tables.dataset import Tally, pieces
+from plainfit.io.tables.encoder import TableEncoder
+from plainfit.io.tables.names import tidy_names
+from plainfit.io.tables.table import Column
+from plainfit.io.tables.writing import write_csv
+
+
+def run(args: Namespace) -> None:
+    check_outputs([args.model, args.file], args.output)
+    encoder, steps = _separate_encoder(load(args.model), args.model)
+    file = open_table(args)
+    tally = Tally()
+    blocks = _predict(args, file, encoder, steps, tally)
+    with atomic_write(args.output) if args.output else nullcontext(sys.stdout.buffer) as output:
+        # Rows that carry a key need no empty rows to keep their places.
+        write_csv(blocks, output, keep_gaps=not (args.id or args.keep))
+    for line in file.notes:
+        note(line)
+    if unanswered := tally.n_rows - tally.n_used:
+        note(f"Left {count(unanswered, 'prediction')} empty: {tally.reasons()}.")
+    if args.output:
+        note(f"Wrote {count(tally.n_rows, 'row')} to {args.output}.")
+
+
+def _separate_encoder(model: Any, path: str) -> tuple[TableEncoder, list[Any]]:
+    """Return the step that reads the table, made up if the model has none, and the other steps."""
+    steps = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+    first = steps[0]
+    if isinstance(first, TableEncoder):
+        return first, steps[1:]
+    if not hasattr(first, "n_features_in_"):
+        raise ValueError(f"{path} reads text, not tables. For mail, use 'plainfit spam check'.")
+    names = getattr(first, "feature_names_in_", None)
+    zeros = np.zeros((1, first.n_features_in_))
+    targets = getattr(steps[-1], "target_names_", None)
+    target = targets[0] if targets is not None and len(targets) == 1 else None
+    example = zeros if names is None else Table(names, list(zeros.T))
+    return TableEncoder(target=target).fit(example), steps
+
+
+def _find_features(file: TableFile, encoder: TableEncoder, kept: Sequence[str]) -> list[str]:
+    """Match the model's columns by name; by position only if one side has no names."""
+    names = getattr(encoder, "feature_names_in_", None)
+    if names is not None:
+        try:
+            return file.match(names.tolist(), numbers=False)
+        except ValueError as error:
+            if file.has_header or len(file.columns) != len(names):
+                raise ValueError(f"{file.path.name} lacks what the model needs. {error}") from None
+    others = [name for name in file.columns if name not in kept]
+    for candidates in (others, list(file.columns)):
+        if len(candidates) == encoder.n_features_in_:
+            if names is not None or file.has_header:
+                note("Only one of the file and the model names its columns: matched in order.")
+            return candidates
+    raise ValueError(
+        f"The model takes {count(encoder.n_features_in_, 'unnamed column')}, but "
+        f"{file.path.name} has {len(others):,}. Name any others with --keep."
+    )
+
+
+def _predict(
+    args: Namespace, file: TableFile, encoder: TableEncoder, steps: list[Any], tally: Tally
+) -> Iterator[Table]:
+    kept = file.match(split_names(args.keep, file.columns))
+    features = _find_features(file, encoder, kept)
+    numbers = {name for name, found in zip(features, encoder.categories_, strict=True) if not found}
+    wanted = list(dict.fromkeys([*features, *kept]))
+    blocks = file.blocks(wanted, text=[name for name in wanted if name not in numbers])
+    width = max(getattr(step, "n_features_in_", 1) for step in [encoder, *steps])
+    with Progress(None, "Predicting") as progress:
+        for block in pieces(blocks, width):
+            first_id = tally.n_rows + 1
+            encoded, faults = encoder.encode(block.select(features))
+            usable = tally.usable(block.rows, faults)
+            answers = _answers(steps, np.asarray(encoded.take(usable) if faults else encoded))
+            names = [*kept, *_headings(args.name, encoder, steps, len(answers))]
+            arrays = [block[name] for name in kept]
+            arrays += [_spread(column, usable) for column in answers]
+            if args.id:
+                names, arrays = [args.id, *names], [np.arange(len(block)) + first_id, *arrays]
+            progress.advance(len(block))
+            yield Table(tidy_names(names), arrays, block.rows)
+
+
+def _answers(steps: list[Any], X: Any) -> list[Column]:
+    """Return each column of the last step's output."""
+    n_rows = len(X)
+    result = X if n_rows else np.zeros((1, X.shape[1]))  # Enough to learn the output's shape.
+    for step in steps:
+        result = step.predict(result) if hasattr(step, "predict") else step.transform(result)
+    result = np.asarray(result)
+    result = result.astype(object) if result.dtype.kind == "U" else result
+    return list(result.reshape(len(result), -1)[:n_rows].T)
+
+
+def _headings(name: str | None, encoder: TableEncoder, steps: list[Any], width: int) -> list[str]:
+    is_scores = bool(steps) and hasattr(steps[-1], "components_")
+    stem = name or encoder.target or ("PC" if is_scores else "prediction")
+    if width == 1 and not is_scores:
+        return [stem]
+    return [f"{stem}{number + 1}" for number in range(width)]
+
+
+def _spread(answers: Column, usable: Column) -> Column:
+    """Put each answer in its own row, and leave the other rows empty."""
+    if usable.all():
+        return answers
+    if answers.dtype.kind == "f":
+        spread = np.full(len(usable), np.nan, answers.dtype)
+        spread[usable] = answers
+        return spread
+    words = np.full(len(usable), None)
+    words[usable] = [str(a).lower() if isinstance(a, bool) else str(a) for a in answers.tolist()]
+    return words

@@ -1,0 +1,177 @@
+"""`plainfit regress`."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.summary import Summary, listing, number
+from plainfit.cli.inputs import finish_table_fit, fit_in_blocks, open_dataset
+from plainfit.cli.output import Sections, fitted_facts
+from plainfit.io.tables import Table
+from plainfit.io.tables.dataset import Dataset
+from plainfit.io.tables.encoder import TableEncoder, category_codes
+from plainfit.io.tables.names import find_columns, suggest
+from plainfit.io.tables.table import Column, is_text
+from plainfit.models.pipeline import make_pipeline
+from plainfit.models.polynomial import PolynomialFeatures
+from plainfit.models.regression import LinearRegression
+
+_MOST_TERMS = 10_000
+_NAMED_VALUES = 4
+_DIGITS = 6
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def regression_steps(args: Namespace, X: Table) -> list[Any]:
+    """Return the steps that `--degree` and `--alpha` ask for; any before the last are fitted."""
+    solver = getattr(args, "solver", "auto")
+    line = LinearRegression(alpha=args.alpha or 0.0, solver=solver, standardize=True)
+    if args.degree == 1:
+        return [line]
+    powers = PolynomialFeatures(args.degree).fit(X[:1])
+    if powers.n_output_features_ > _MOST_TERMS:
+        raise ValueError(
+            f"--degree {args.degree} would make {powers.n_output_features_:,} columns, and the "
+            f"limit is {_MOST_TERMS:,}. Choose fewer with --features."
+        )
+    return [powers, line]
+
+
+def run(args: Namespace) -> None:
+    data = open_dataset(args, TableEncoder())
+    y = data.quantities()
+    questions = [_read_question(text, data) for text in args.at]
+    X, _ = data.separate(data.sample[:1])
+    *powers, line = steps = regression_steps(args, X)
+    fit_in_blocks(
+        make_pipeline(*steps), data, powers[0].n_output_features_ if powers else X.shape[1]
+    )
+    line.target_names_ = [data.target]
+    model = make_pipeline(data.encoder, *steps)
+
+    answers = [float(model.predict(_complete(question, data))[0]) for question in questions]
+    sentences = [_state(data, *pair) for pair in zip(questions, answers, strict=True)]
+    finish_table_fit(
+        args,
+        data,
+        model,
+        Summary(line.summary(), *(sentences or [_check_first_row(model, data, y[0])])),
+        facts=lambda: _facts(line) | ({"predictions": answers} if answers else {}),
+        title=f"Regression of {data.target}",
+        plots=lambda: _plots(model, data, y),
+    )
+
+
+def _facts(line: LinearRegression) -> dict[str, Any]:
+    return {
+        key: value for key, value in fitted_facts(line).items() if key not in ("scatter", "path")
+    }
+
+
+def _read_question(text: str, data: Dataset) -> dict[str, float | str]:
+    """Read "Age=36,Fuel=Petrol". A comma splits only where the next name begins."""
+    question: dict[str, float | str] = {}
+    for pair in re.split(r",(?=[^,=]*=)", text):
+        typed, equals, value = (part.strip() for part in pair.rpartition("="))
+        if not equals:
+            raise ValueError(f"--at needs COLUMN=VALUE, not {pair!r}.")
+        try:
+            [at] = find_columns([typed], data.features, numbers=False)
+        except ValueError:
+            hint = suggest(typed, data.features)
+            raise ValueError(f"--at names {typed!r}, which is not a feature. {hint}") from None
+        name = data.features[at]
+        question[name] = _read_value(name, value, data.encoder.categories_[at])
+    return question
+
+
+def _read_value(name: str, value: str, categories: list[str]) -> float | str:
+    if categories:
+        [code] = category_codes(np.array([value], object), categories)
+        if code < 0:
+            raise ValueError(f"{name!r} has no category {value!r}. {suggest(value, categories)}")
+        return str(categories[code])
+    try:
+        if np.isfinite(quantity := float(_TRUTHS.get(value.lower(), value))):
+            return quantity
+    except ValueError:
+        pass
+    raise ValueError(f"--at needs a plain number such as 1234.5 for {name!r}, not {value!r}.")
+
+
+def _complete(question: dict[str, float | str], data: Dataset) -> Table:
+    """Return one row, with a typical value for each feature that the question leaves open."""
+    arrays = [
+        np.array([question[name] if name in question else _typical(column)], _dtype(column))
+        for name, column in zip(data.features, data.sample.arrays, strict=False)
+    ]
+    return Table(data.features, arrays)
+
+
+def _dtype(column: Column) -> type:
+    return object if is_text(column) else float
+
+
+def _typical(column: Column) -> Any:
+    return Counter(column.tolist()).most_common(1)[0][0] if is_text(column) else column.mean()
+
+
+def _state(data: Dataset, question: dict[str, float | str], answer: float) -> str:
+    sentence = f"For {_values(question)}"
+    if len(question) < len(data.features):
+        sentence += ", with the other columns at their mean or commonest value"
+    sentence += f", the predicted {data.target} is {number(answer, _DIGITS)}."
+    outside = [
+        f"{name} ({_value(seen.min())} to {_value(seen.max())})"
+        for name, value in question.items()
+        if data.is_whole
+        and not isinstance(value, str)
+        and not (seen := data.sample[name]).min() <= value <= seen.max()
+    ]
+    if outside:
+        sentence += f" Take care: this lies outside the data's range of {listing(outside)}."
+    return sentence
+
+
+def _check_first_row(model: Any, data: Dataset, actual: float) -> str:
+    row = data.sample[:1]
+    values = {name: row[name][0] for name in data.features[: _NAMED_VALUES + 1]}
+    where = f", where {_values(values)}" if len(values) <= _NAMED_VALUES else ""
+    predicted = number(model.predict(row)[0], _DIGITS)
+    return (
+        f"As a check, take row {row.rows[0]}{where}: the predicted {data.target} is {predicted}, "
+        f"and the actual one is {_value(actual)}."
+    )
+
+
+def _values(values: dict[str, Any]) -> str:
+    return listing(f"{name} = {_value(value)}" for name, value in values.items())
+
+
+def _value(value: Any) -> str:
+    return value if isinstance(value, str) else f"{float(value):,.10g}"
+
+
+def _plots(model: Any, data: Dataset, y: Column) -> Sections:
+    from plainfit import plot
+
+    encoded, _ = data.separate(data.sample)
+    X, fit, line = np.asarray(encoded), model[1:], model[-1]
+    sections: dict[str, list[Any]] = {
+        "The fit": [
+            partial(plot.fit, fit, X, y, feature=encoded.columns[0], target=data.target),
+            partial(plot.residuals, fit, X, y, target=data.target),
+        ]
+    }
+    if line.solver_ == "gd":
+        sections["The descent"] = [partial(plot.cost_by_step, line)]
+        if line.n_features_in_ == 1:
+            pictures = plot.cost_contours, plot.cost_surface
+            sections["The descent"] += [partial(draw, line, encoded, y) for draw in pictures]
+    return sections
