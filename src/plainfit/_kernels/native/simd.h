@@ -70,6 +70,71 @@ PRIMITIVE vint dot_packed(vint sum, vint a, vint b) {
 }
 #endif
 
+/* Lane by lane, a < b ? yes : no. */
+PRIMITIVE vfloat where_less(vfloat a, vfloat b, vfloat yes, vfloat no) {
+    return (vfloat)(((a < b) & (vint)yes) | (~(a < b) & (vint)no));
+}
+
+/* 1 / sqrt(x), to 11 bits or more. */
+PRIMITIVE vfloat rough_rsqrt(vfloat x) {
+#if defined(__AVX512F__)
+    return _mm512_rsqrt14_ps(x);
+#elif defined(__AVX2__)
+    return _mm256_rsqrt_ps(x);
+#elif defined(__SSE2__)
+    return _mm_rsqrt_ps(x);
+#else
+    for (int i = 0; i < VECTOR_BYTES / 4; i++) x[i] = 1 / __builtin_sqrtf(x[i]);
+    return x;
+#endif
+}
+
+/* Store the lanes of x that are not zero, and the same lanes of `places`, and return how many.
+ * Both outputs need room for a whole vector. */
+PRIMITIVE int keep_nonzero(float *values, int32_t *kept, vfloat x, vint places) {
+#if defined(__AVX512F__)
+    __mmask16 mask = _mm512_cmpneq_ps_mask(x, _mm512_setzero_ps());
+    *(vfloat *)values = _mm512_mask_compress_ps(x, mask, x);
+    *(vint *)kept = (vint)_mm512_mask_compress_epi32((__m512i)places, mask, (__m512i)places);
+    return __builtin_popcount(mask);
+#elif defined(__AVX2__)
+    /* Three-bit lane numbers, in order, of the set bits of each half of the mask. */
+    static const uint16_t lanes[16] = {0, 0,   01,  010,  02,  020,  021,  0210,
+                                       03, 030, 031, 0310, 032, 0320, 0321, 03210};
+    int mask = _mm256_movemask_ps((__m256)(x != 0));
+    int both = lanes[mask & 15] | (lanes[mask >> 4] + 04444) << 3 * __builtin_popcount(mask & 15);
+    __m256i order = (__m256i)(splat_int(both) >> (vint){0, 3, 6, 9, 12, 15, 18, 21});
+    *(vfloat *)values = _mm256_permutevar8x32_ps(x, order);
+    *(vint *)kept = (vint)_mm256_permutevar8x32_epi32((__m256i)places, order);
+    return __builtin_popcount(mask);
+#else
+    int count = 0;
+    for (int i = 0; i < VECTOR_BYTES / 4; i++) {
+        values[count] = x[i], kept[count] = places[i];
+        count += x[i] != 0;
+    }
+    return count;
+#endif
+}
+
+/* Denormal numbers are slow on x86. flush_denormals returns the mode for restore_denormals. */
+#if defined(__SSE2__)
+PRIMITIVE unsigned flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040);
+    return mode;
+}
+#define restore_denormals(mode) _mm_setcsr(mode)
+#define spin_pause() _mm_pause()
+#else
+#define flush_denormals() 0
+#define restore_denormals(mode)
+#define spin_pause()
+#endif
+
+#define shared_read(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define shared_add(address, amount) __atomic_add_fetch(address, amount, __ATOMIC_ACQ_REL)
+
 #if defined(__x86_64__)
 #define HAS(feature) __builtin_cpu_supports(feature)
 #else

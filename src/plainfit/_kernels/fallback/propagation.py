@@ -1,0 +1,251 @@
+"""Forward and back propagation. `plainfit._kernels.networks` describes the arguments' types."""
+
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit._kernels.networks import (
+    ADAM_EPSILON,
+    ADAM_FIRST_DECAY,
+    ADAM_SECOND_DECAY,
+    Architecture,
+    Doubles,
+    Dropout,
+    Examples,
+    Floats,
+    Rule,
+    SparseRows,
+    Units,
+    Update,
+    pack,
+    unpack,
+)
+
+Array = NDArray[Any]
+
+_BLOCK_CELLS = 1 << 20
+_NEGLIGIBLE = 1e-18  # even its square is not denormal, and denormal numbers are slow
+_STEPS_BETWEEN_FLUSHES = 64
+
+
+class Run:
+    """Epochs of minibatches that leave their result in the packed `weights` and update's state.
+
+    `order` is int64 (epochs, rows): each epoch's rows of `examples`, to be taken `batch_size` at a
+    time. `losses`, float32 of that shape, receives each row's weighted loss as it is met.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Floats,
+        examples: Examples,
+        order: NDArray[np.int64],
+        batch_size: int,
+        losses: Floats,
+        update: Update,
+        dropout: Dropout | None,
+    ) -> None:
+        self._architecture, self._examples, self._order = architecture, examples, order
+        self._batch_size, self._losses = batch_size, losses
+        self._update, self._dropout = update, dropout
+        self._X = _as_matrix(examples.X)
+        self._packed = [a for a in (weights, update.first, update.second) if a is not None]
+        # For each layer: its weights, then their state, with the biases as last rows.
+        self._layers = list(
+            zip(*(unpack(flat, architecture.sizes) for flat in self._packed), strict=True)
+        )
+        self._epoch_steps = -(-order.shape[1] // batch_size)
+        self.steps = len(order) * self._epoch_steps
+        self.done = 0
+
+    def advance(self, seconds: float) -> None:
+        """Take steps for about this long, and count them in `done`, which ends at `steps`."""
+        deadline = time.monotonic() + seconds
+        with np.errstate(all="ignore"):
+            while self.done < self.steps:
+                self._take_step()
+                self.done += 1
+                if self.done < self.steps and time.monotonic() > deadline:
+                    return
+        if self._update.rule != Rule.NONE:
+            for flat, layers in zip(self._packed, zip(*self._layers, strict=True), strict=True):
+                pack(layers, out=flat)
+
+    def _take_step(self) -> None:
+        epoch, batch = divmod(self.done, self._epoch_steps)
+        place = epoch, slice(batch * self._batch_size, (batch + 1) * self._batch_size)
+        rows = self._order[place]
+        _, hidden, output = self._architecture
+        _, offset, scale, targets, row_weights = self._examples
+
+        inputs = [self._X[rows]]
+        if isinstance(self._X, np.ndarray):
+            inputs[0] = _shifted(inputs[0], offset, np.float32) * scale
+        factors = self._dropout_factors(place)
+        for index, (weights, *_) in enumerate(self._layers):
+            sums = inputs[index] @ weights[:-1]
+            sums += weights[-1]
+            if index < len(self._layers) - 1:
+                inputs.append(_activate(sums, hidden))
+                if factors:
+                    inputs[-1] *= factors[index]
+
+        losses, deltas = _losses(sums, targets[rows], output)
+        if row_weights is not None:
+            losses *= row_weights[rows]
+            deltas *= row_weights[rows, None]
+        self._losses[place] = losses
+        if self._update.rule == Rule.NONE:
+            return
+
+        deltas *= self._update.gain
+        for index, (weights, *state) in reversed(list(enumerate(self._layers))):
+            deltas[np.abs(deltas) < _NEGLIGIBLE] = 0
+            gradient = np.empty_like(weights)
+            gradient[:-1], gradient[-1] = inputs[index].T @ deltas, deltas.sum(axis=0)
+            if index > 0:
+                deltas = deltas @ weights[:-1].T
+                if self._dropout is not None:
+                    deltas *= factors[index - 1]
+                    inputs[index] *= self._dropout.kept_share
+                deltas *= _slope(inputs[index], hidden)
+            self._descend(weights, gradient, *state)
+
+    def _dropout_factors(self, place: tuple[int, slice]) -> list[Floats]:
+        hidden_sizes = self._architecture.sizes[1:-1]
+        if self._dropout is None:
+            return []
+        windows = np.lib.stride_tricks.sliding_window_view(self._dropout.factors, sum(hidden_sizes))
+        return np.split(windows[self._dropout.starts[place]], np.cumsum(hidden_sizes)[:-1], axis=1)
+
+    def _descend(self, weights: Floats, gradient: Floats, first: Floats, *more: Floats) -> None:
+        update = self._update
+        if update.rates is None or update.shrinks is None:
+            first += gradient
+            return
+        gradient[:-1] += update.penalty * weights[:-1]
+        weights[:-1] *= update.shrinks[self.done]
+        if update.rule == Rule.MOMENTUM:
+            gradient *= update.rates[self.done]
+            first *= update.momentum
+            first -= gradient
+            weights += update.momentum * first - gradient
+        else:
+            (second,) = more
+            first += (1 - ADAM_FIRST_DECAY) * (gradient - first)
+            second += (1 - ADAM_SECOND_DECAY) * (gradient * gradient - second)
+            weights -= update.rates[self.done] * first / np.sqrt(second + ADAM_EPSILON**2)
+        if self.done % _STEPS_BETWEEN_FLUSHES == 0:
+            for values in (weights, first):
+                values *= np.abs(values) >= _NEGLIGIBLE
+
+
+def predict(
+    X: Array | SparseRows,
+    offset: Doubles,
+    coefs: list[Floats],
+    intercepts: list[Doubles],
+    hidden: Units,
+    last: Units,
+    out: Array,
+) -> bool:
+    """Write the last layer's outputs to `out`, and say whether they and dense X are all finite.
+
+    X is (m, n) or one row (n,), of any type and strides. The weights, in C order, apply to X as it
+    is, but `offset` is taken off before the products are made; sparse rows have lost it already.
+    `out` is (m, units) or (units,) in C order, but a lone softmax unit gives two columns.
+    """
+    rows = _as_matrix(X).reshape(-1, len(offset))
+    results = out.reshape(rows.shape[0], -1)
+    # A BLAS rounds a row differently in another batch, which float64 results would show.
+    matrices = [matrix.astype(out.dtype, copy=False) for matrix in coefs]
+    biases = [intercepts[0] + offset @ coefs[0] if offset.any() else intercepts[0], *intercepts[1:]]
+    height = max(1, _BLOCK_CELLS // max(rows.size // len(results), *map(len, biases)))
+    with np.errstate(all="ignore"):
+        for start in range(0, len(results), height):
+            values = rows[start : start + height]
+            if isinstance(values, np.ndarray):
+                values = _shifted(values, offset, out.dtype)
+                if rows.dtype.kind == "f" and not np.isfinite(values).all():
+                    return False
+            for matrix, bias in zip(matrices[:-1], biases, strict=False):
+                values = values @ matrix
+                values += bias.astype(out.dtype)
+                values = _activate(values, hidden)
+            scores = values @ matrices[-1] + biases[-1]
+            if not np.isfinite(scores).all():
+                return False
+            results[start : start + height] = _activate(scores, last)
+    return True
+
+
+def column_sums(X: Array, origin: Doubles) -> Doubles:
+    """Return (3, n): each column's count of values that are not 0, and two sums of X - origin.
+
+    The first sum is of the differences, and the second of their squares.
+    """
+    result = np.zeros((3, X.shape[1]))
+    height = max(1, _BLOCK_CELLS // 16 // X.shape[1])
+    with np.errstate(all="ignore"):
+        for start in range(0, len(X), height):
+            block = X[start : start + height] - origin
+            result[0] += (block != -origin).sum(axis=0)
+            result[1] += np.einsum("ij->j", block)
+            result[2] += np.einsum("ij,ij->j", block, block)
+    return result
+
+
+def _as_matrix(X: Array | SparseRows) -> Any:
+    if isinstance(X, SparseRows):
+        from scipy.sparse import csr_array
+
+        return csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    return X
+
+
+def _shifted(X: Array, offset: Doubles, dtype: Any) -> Array:
+    return (X - offset if offset.any() else X).astype(dtype, copy=False)
+
+
+def _activate(sums: Array, kind: Units) -> Any:
+    """Return the outputs of a layer, perhaps in the place of its sums."""
+    if kind == Units.RELU:
+        return np.maximum(sums, 0, out=sums)
+    if kind == Units.LOGISTIC:
+        return 1 / (1 + np.exp(-sums))
+    if kind == Units.TANH:
+        return np.tanh(sums, out=sums)
+    if kind == Units.IDENTITY:
+        return sums
+    if kind == Units.ONE_AGAINST_REST:
+        sums = -np.logaddexp(0, -sums)
+    elif sums.shape[1] == 1:
+        sums = np.hstack([np.zeros_like(sums), sums])
+    powers = np.exp(sums - sums.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def _slope(outputs: Floats, kind: Units) -> Any:
+    if kind == Units.RELU:
+        return outputs > 0
+    if kind == Units.LOGISTIC:
+        return outputs * (1 - outputs)
+    return 1 - outputs * outputs if kind == Units.TANH else 1
+
+
+def _losses(sums: Floats, targets: Array, kind: Units) -> tuple[Array, Array]:
+    """Return each row's loss, and its derivative by the last layer's sums."""
+    if kind == Units.IDENTITY:
+        errors = sums - targets
+        return (errors * errors).sum(axis=1) / 2, errors
+    is_on = targets[:, None] == np.arange(sums.shape[1])
+    if kind == Units.SOFTMAX and sums.shape[1] > 1:
+        sums = sums - sums.max(axis=1, keepdims=True)
+        powers = np.exp(sums)
+        totals = powers.sum(axis=1)
+        return np.log(totals) - sums[is_on], powers / totals[:, None] - is_on
+    losses = np.logaddexp(0, np.where(is_on, -sums, sums))
+    return losses.sum(axis=1), _activate(sums, Units.LOGISTIC) - is_on

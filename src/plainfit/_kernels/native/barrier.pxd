@@ -1,0 +1,51 @@
+# Where the threads of a team wait for each other, inside a kernel.
+
+from libc.stdint cimport int64_t
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from "simd.h" nogil:
+    void spin_pause()
+    int64_t shared_read(int64_t* address)
+    int64_t shared_add(int64_t* address, int64_t amount)
+
+cdef enum:
+    SPINS = 300  # some microseconds: past that, the thread waited for may need this core
+
+# Zero it before each use. The gaps give the counter a cache line of its own.
+cdef struct Barrier:
+    char gap_before[64]
+    int64_t arrivals
+    int64_t called_off
+    char gap_after[64]
+
+# One thread's place in a team.
+cdef struct Member:
+    Barrier* barrier
+    int rank, size
+    int64_t meetings
+
+
+cdef inline bint meet(Member* member) noexcept nogil:
+    """Wait until the whole team is here. Return False if the meeting was called off."""
+    cdef Barrier* barrier = member.barrier
+    cdef int spins = 0
+    if member.size == 1:
+        return True
+    member.meetings += 1
+    shared_add(&barrier.arrivals, 1)
+    while shared_read(&barrier.arrivals) < member.meetings * member.size:
+        if spins < SPINS:
+            spins += 1
+            spin_pause()
+        elif shared_read(&barrier.called_off):
+            return False
+        else:
+            sched_yield()
+    return True
+
+
+cdef inline void call_off(Barrier* barrier) noexcept nogil:
+    """Release those who wait for a thread that will never come."""
+    shared_add(&barrier.called_off, 1)

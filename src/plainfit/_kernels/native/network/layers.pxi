@@ -1,0 +1,326 @@
+# The three products of a layer, for a batch of b rows:
+#
+#   forward    outputs (b, units)   = f(inputs (b, n) @ weights (n, units) + biases)
+#   backward   deltas below (b, n)  = deltas (b, units) @ weights.T, times f' of the layer below
+#   descend    gradient (n, units)  = inputs.T @ deltas, used up a few rows at a time
+#
+# Each is cut into panels of columns, and each panel into rows. A thread takes the same stretch of
+# that sequence in every product, so the weights of a wide layer stay in one core's cache. Every
+# sum is made by one thread, in one order, so the size of the team does not change it.
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from plainfit._kernels.native.barrier cimport Member
+from plainfit._kernels.native.tiles cimport TILE_ROWS, multiply, round_up, splat_float, vfloat
+
+cdef extern from "simd.h" nogil:
+    vfloat rough_rsqrt(vfloat x)
+
+cdef enum:
+    PANEL = 64  # as in networks.py
+    FEW_ROWS = 4 * TILE_ROWS  # the results of a product are used while they are in the L1 cache
+
+# As in networks.py.
+cdef enum Rule:
+    NONE, SUM, MOMENTUM, ADAM
+
+cdef struct Layer:
+    Py_ssize_t inputs, units
+    Py_ssize_t padded  # units, with the padding
+    Py_ssize_t start  # of its panels in the flat arrays
+    Py_ssize_t first_unit  # its place among the hidden units, for dropout
+    Units kind
+    Batch outputs
+    float* deltas  # laid out as the outputs
+
+cdef struct Dropout:
+    const float* factors  # NULL for none
+    const int64_t* starts  # one for each row of the batch
+    float kept_share
+
+cdef struct Step:
+    Rule rule
+    float* weights
+    float* first
+    float* second
+    float rate, shrink, penalty
+    float first_decay, second_decay, epsilon
+
+# A walk through one thread's share of a product: rows `top` to `bottom` of one panel at a time.
+cdef struct Share:
+    Py_ssize_t left, width, top, bottom
+    Py_ssize_t rows, padded, begin, end
+
+
+cdef inline Share share_of(Py_ssize_t rows, Py_ssize_t padded, const Member* member) noexcept nogil:
+    cdef Py_ssize_t cells = rows * padded
+    return Share(
+        0, 0, 0, 0, rows, padded,
+        cells * member.rank // member.size, cells * (member.rank + 1) // member.size,
+    )
+
+
+cdef bint next_panel(Share* share) noexcept nogil:
+    cdef Py_ssize_t before
+    while share.left + share.width < share.padded:
+        share.left += share.width
+        share.width = min(<Py_ssize_t> PANEL, share.padded - share.left)
+        before = share.left * share.rows
+        share.top = max(0, (share.begin - before) // share.width)
+        share.bottom = min(share.rows, (share.end - before) // share.width)
+        if share.top < share.bottom:
+            return True
+    return False
+
+
+cdef inline Py_ssize_t panel_start(const Layer* layer, Py_ssize_t left) noexcept nogil:
+    return layer.start + left * (layer.inputs + 1)
+
+
+cdef void dense_product(
+    float* c, Py_ssize_t c_row, const float* a, Py_ssize_t a_row, Py_ssize_t a_step,
+    const float* b, Py_ssize_t b_step, Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t width,
+) noexcept nogil:
+    multiply(c, c_row, a, a_row, a_step, b, b_step, depth, rows, width, False)
+
+
+cdef inline void listed_tile(
+    float* c, Py_ssize_t c_row, Lists a, Py_ssize_t top, const float* b, Py_ssize_t b_step,
+    Py_ssize_t rows, int vectors,
+) noexcept nogil:
+    """`vectors` must be a constant at the call."""
+    cdef vfloat[8] sums
+    cdef const vfloat* row
+    cdef Py_ssize_t i, entry
+    cdef int v
+    for i in range(rows):
+        for v in range(vectors):
+            sums[v] = splat_float(0)
+        for entry in range(a.starts[top + i], a.starts[top + i + 1]):
+            row = <const vfloat*> (b + a.places[entry] * b_step)
+            for v in range(vectors):
+                sums[v] += splat_float(a.values[entry]) * row[v]
+        for v in range(vectors):
+            (<vfloat*> (c + i * c_row))[v] = sums[v]
+
+
+cdef void listed_product(
+    float* c, Py_ssize_t c_row, Lists a, Py_ssize_t top, const float* b, Py_ssize_t b_step,
+    Py_ssize_t rows, Py_ssize_t width,
+) noexcept nogil:
+    """C = A B, where the rows of A are the lists from `top` on."""
+    cdef Py_ssize_t done
+    while width > 0:
+        if LANES < 16 and width >= 8 * LANES:
+            listed_tile(c, c_row, a, top, b, b_step, rows, 8)
+            done = 8 * LANES
+        elif width >= 4 * LANES:
+            listed_tile(c, c_row, a, top, b, b_step, rows, 4)
+            done = 4 * LANES
+        elif LANES == 16 and width == 3 * LANES:
+            listed_tile(c, c_row, a, top, b, b_step, rows, 3)
+            done = 3 * LANES
+        elif width >= 2 * LANES:
+            listed_tile(c, c_row, a, top, b, b_step, rows, 2)
+            done = 2 * LANES
+        else:
+            listed_tile(c, c_row, a, top, b, b_step, rows, 1)
+            done = LANES
+        c += done
+        b += done
+        width -= done
+
+
+cdef inline void activate_rows(
+    float* sums, Py_ssize_t stride, const float* biases, Py_ssize_t rows, Py_ssize_t width,
+    Units kind,
+) noexcept nogil:
+    cdef Py_ssize_t i, v
+    cdef vfloat* row
+    for i in range(rows):
+        row = <vfloat*> (sums + i * stride)
+        for v in range(width // LANES):
+            row[v] = activation(row[v] + (<const vfloat*> biases)[v], kind)
+
+
+cdef void activate(
+    float* sums, Py_ssize_t stride, const float* biases, Py_ssize_t rows, Py_ssize_t width,
+    Units kind,
+) noexcept nogil:
+    if kind == RELU:
+        activate_rows(sums, stride, biases, rows, width, RELU)
+    else:
+        activate_rows(sums, stride, biases, rows, width, kind)
+
+
+cdef void drop(
+    float* values, const Layer* layer, const Dropout* dropout, const Share* part
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef const float* factors
+    for i in range(part.top, part.bottom):
+        factors = dropout.factors + dropout.starts[i] + layer.first_unit
+        for j in range(part.left, part.left + part.width):
+            values[i * layer.outputs.stride + j] *= factors[j]
+
+
+cdef void forward(
+    const Layer* layer, const float* weights, const Batch* inputs, const Share* part
+) noexcept nogil:
+    cdef const float* panel = weights + panel_start(layer, part.left)
+    cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, top = part.top, rows
+    cdef float* sums
+    while top < part.bottom:
+        rows = min(<Py_ssize_t> 2 * FEW_ROWS, part.bottom - top)
+        sums = layer.outputs.dense + top * stride + part.left
+        if inputs.is_listed:
+            listed_product(sums, stride, inputs.by_row, top, panel, width, rows, width)
+        else:
+            dense_product(
+                sums, stride, inputs.dense + top * inputs.stride, inputs.stride, 1,
+                panel, width, layer.inputs, rows, width,
+            )
+        activate(sums, stride, panel + layer.inputs * width, rows, width, layer.kind)
+        top += rows
+
+
+cdef void forward_rows(
+    const Layer* layer, const float* weights, const Batch* inputs, Py_ssize_t top, Py_ssize_t bottom
+) noexcept nogil:
+    """Every panel of some rows."""
+    cdef Share part
+    part.left, part.top, part.bottom = 0, top, bottom
+    while part.left < layer.padded:
+        part.width = min(<Py_ssize_t> PANEL, layer.padded - part.left)
+        forward(layer, weights, inputs, &part)
+        part.left += PANEL
+
+
+cdef inline void interleave_halves(float* out, const float* block) noexcept nogil:
+    """Four of these transpose a block of 16 by 16."""
+    cdef int i
+    for i in range(128):
+        out[2 * i], out[2 * i + 1] = block[i], block[i + 128]
+
+
+cdef void transpose_weights(
+    float* out, const Layer* layer, const float* weights, Py_ssize_t top, Py_ssize_t rows
+) noexcept nogil:
+    """out (padded units, rows) = weights[top:top + rows].T, with zeros past the last input."""
+    cdef float[256] block, spare
+    cdef Py_ssize_t across, down, left, width, i
+    cdef const float* corner
+    for across in range(layer.padded // 16):
+        left = across * 16 // PANEL * PANEL
+        width = min(<Py_ssize_t> PANEL, layer.padded - left)
+        for down in range(rows // 16):
+            corner = weights + panel_start(layer, left) + (top + down * 16) * width
+            for i in range(16):
+                if top + down * 16 + i < layer.inputs:
+                    memcpy(block + 16 * i, corner + i * width + across * 16 - left, 64)
+                else:
+                    memset(block + 16 * i, 0, 64)
+            for i in range(2):
+                interleave_halves(spare, block)
+                interleave_halves(block, spare)
+            for i in range(16):
+                memcpy(out + (across * 16 + i) * rows + down * 16, block + 16 * i, 64)
+
+
+cdef void backward(
+    const Layer* below, const Layer* layer, const float* weights, float kept_share,
+    const Share* part, float* scratch,
+) noexcept nogil:
+    """Fill a part of the deltas of the layer below. Dropout divided its outputs by kept_share."""
+    cdef Py_ssize_t stride = below.outputs.stride, top = part.top, rows, at, i, v
+    cdef Units kind = below.kind
+    transpose_weights(scratch, layer, weights, part.left, part.width)
+    while top < part.bottom:
+        rows = min(<Py_ssize_t> 2 * FEW_ROWS, part.bottom - top)
+        dense_product(
+            below.deltas + top * stride + part.left, stride,
+            layer.deltas + top * layer.outputs.stride, layer.outputs.stride, 1,
+            scratch, part.width, layer.units, rows, part.width,
+        )
+        for i in range(top, top + rows):
+            at = i * stride + part.left
+            for v in range(part.width // LANES):
+                (<vfloat*> (below.deltas + at))[v] *= slope(
+                    (<vfloat*> (below.outputs.dense + at))[v] * splat_float(kept_share), kind
+                )
+        top += rows
+
+
+cdef void apply_gradient(
+    const Step* step, const float* gradient, Py_ssize_t start, Py_ssize_t length, bint is_bias
+) noexcept nogil:
+    cdef const vfloat* sums = <const vfloat*> gradient
+    cdef vfloat* weights = <vfloat*> (step.weights + start)
+    cdef vfloat* first = <vfloat*> (step.first + start)
+    cdef vfloat* second
+    cdef vfloat one = splat_float(1), rate = splat_float(step.rate), g, mean, square
+    cdef vfloat penalty = splat_float(0 if is_bias else step.penalty)
+    cdef vfloat shrink = splat_float(1 if is_bias else step.shrink)
+    cdef vfloat keep = splat_float(step.first_decay), keep_square = splat_float(step.second_decay)
+    cdef vfloat floor = splat_float(step.epsilon * step.epsilon)
+    cdef Py_ssize_t v
+    if step.rule == SUM:
+        for v in range(length // LANES):
+            first[v] += sums[v]
+    elif step.rule == MOMENTUM:
+        for v in range(length // LANES):
+            g = rate * (sums[v] + penalty * weights[v])
+            mean = keep * first[v] - g
+            weights[v], first[v] = shrink * weights[v] + (keep * mean - g), mean
+    else:
+        second = <vfloat*> (step.second + start)
+        for v in range(length // LANES):
+            g = sums[v] + penalty * weights[v]
+            mean = keep * first[v] + (one - keep) * g
+            square = keep_square * second[v] + (one - keep_square) * g * g
+            weights[v] = shrink * weights[v] - rate * mean * rough_rsqrt(square + floor)
+            first[v], second[v] = mean, square
+
+
+cdef void descend(
+    const Layer* layer, const Step* step, const Batch* inputs, Py_ssize_t batch_rows,
+    const Share* part, float* scratch,
+) noexcept nogil:
+    """Move a part of the weights, whose rows include the last one, of biases."""
+    cdef const float* deltas = layer.deltas + part.left
+    cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, top = part.top, rows
+    cdef Py_ssize_t start = panel_start(layer, part.left), bottom = min(part.bottom, layer.inputs)
+    cdef float one = 1
+    while top < bottom:
+        rows = min(<Py_ssize_t> FEW_ROWS, bottom - top)
+        if inputs.is_listed:
+            listed_product(scratch, width, inputs.by_column, top, deltas, stride, rows, width)
+        else:
+            dense_product(
+                scratch, width, inputs.dense + top, 1, inputs.stride,
+                deltas, stride, batch_rows, rows, width,
+            )
+        apply_gradient(step, scratch, start + top * width, rows * width, False)
+        top += rows
+    if part.bottom > layer.inputs:
+        dense_product(scratch, width, &one, 0, 0, deltas, stride, batch_rows, 1, width)
+        apply_gradient(step, scratch, start + layer.inputs * width, width, True)
+
+
+cdef Py_ssize_t describe_layers(
+    Layer* layers, const Py_ssize_t* sizes, Py_ssize_t count, Units hidden, Units last
+) noexcept nogil:
+    """Fill in all but the buffers, and return the length of the flat arrays."""
+    cdef Py_ssize_t start = 0, first_unit = 0, index
+    cdef Layer* layer
+    memset(layers, 0, count * sizeof(Layer))
+    for index in range(count):
+        layer = layers + index
+        layer.inputs, layer.units = sizes[index], sizes[index + 1]
+        layer.padded, layer.outputs.stride = round_up(layer.units, ALIGN), row_stride(layer.units)
+        layer.start, layer.first_unit = start, first_unit
+        layer.kind = hidden if index < count - 1 else last
+        start += (layer.inputs + 1) * layer.padded
+        first_unit += layer.units
+    return start

@@ -1,0 +1,138 @@
+"""What the propagation kernel and its twin are given, and how they lay out a network's weights.
+
+All weights lie in one flat float32 array. Each layer is a matrix with a row for each input and a
+last row of biases, padded with zero columns to a multiple of ALIGN, and stored as panels of PANEL
+columns, one after another. So a thread that owns a panel reads and writes one stretch of memory.
+The optimiser's state and gradients share the layout, which is the same on every machine.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+
+ALIGN = 16
+PANEL = 64
+ADAM_FIRST_DECAY = 0.9
+ADAM_SECOND_DECAY = 0.999
+ADAM_EPSILON = 1e-8
+
+
+class Units(IntEnum):
+    """What a layer does to its sums. As the last layer, each has its own loss."""
+
+    RELU = 0
+    LOGISTIC = 1
+    TANH = 2
+    IDENTITY = 3  # half the squared error
+    SOFTMAX = 4  # cross-entropy; a lone unit is the second of two classes
+    ONE_AGAINST_REST = 5  # a logistic loss for each unit; probabilities are scaled to sum to 1
+
+
+class Rule(IntEnum):
+    """What is done with the gradient of each batch."""
+
+    NONE = 0  # only losses are wanted
+    SUM = 1  # add it to `first`
+    MOMENTUM = 2  # Nesterov's, with the velocity in `first`
+    ADAM = 3
+
+
+class Architecture(NamedTuple):
+    sizes: tuple[int, ...]  # inputs, each hidden layer, outputs
+    hidden: Units
+    output: Units
+
+
+class SparseRows(NamedTuple):
+    """CSR rows that are already shifted and scaled."""
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    data: Floats
+    shape: tuple[int, int]
+
+
+class Examples(NamedTuple):
+    """Rows to learn from. The network sees dense X, of any type, as (X - offset) * scale."""
+
+    X: NDArray[Any] | SparseRows
+    offset: Doubles
+    scale: Floats
+    targets: NDArray[Any]  # float32 (m, outputs), or int32 (m,): the unit that should be on, or -1
+    weights: Floats | None = None
+
+
+class Update(NamedTuple):
+    """How the weights move. A batch's gradient is `gain` times the sum over its rows."""
+
+    rule: Rule = Rule.NONE
+    gain: float = 1.0
+    first: Floats | None = None
+    second: Floats | None = None
+    rates: Floats | None = None  # one for each step
+    shrinks: Floats | None = None  # what each step first multiplies the weights by, biases apart
+    penalty: float = 0.0  # times the weights, biases apart, is added to the gradient
+    momentum: float = 0.0
+
+
+class Dropout(NamedTuple):
+    """The hidden units of a row, counted through the layers, are multiplied by factors[start:]."""
+
+    factors: Floats  # 0, or 1 / kept_share; ALIGN spare values follow the last that is used
+    starts: NDArray[np.int64]  # shaped as the order of the rows
+    kept_share: float
+
+
+def packed_length(sizes: Sequence[int]) -> int:
+    """Return the length of the flat array for a network with these layer sizes."""
+    return sum((inputs + 1) * _padded(units) for inputs, units in pairwise(sizes))
+
+
+def packed_zeros(sizes: Sequence[int]) -> Floats:
+    """Return a flat array of zeros that starts on a cache line."""
+    spare = np.zeros(packed_length(sizes) + ALIGN, dtype=np.float32)
+    start = -spare.ctypes.data % (4 * ALIGN) // 4
+    return spare[start : start - ALIGN]
+
+
+def pack(layers: Sequence[NDArray[Any]], out: Floats | None = None) -> Floats:
+    """Lay out matrices of shape (inputs + 1, units), whose last rows are the biases."""
+    sizes = [len(layers[0]) - 1, *(layer.shape[1] for layer in layers)]
+    flat = packed_zeros(sizes) if out is None else out
+    for index, columns, panel in _panels(flat, sizes):
+        panel[...] = layers[index][:, columns]
+    return flat
+
+
+def unpack(flat: Floats, sizes: Sequence[int]) -> list[Floats]:
+    """Return new matrices of shape (inputs + 1, units)."""
+    layers = [np.empty((inputs + 1, units), np.float32) for inputs, units in pairwise(sizes)]
+    for index, columns, panel in _panels(flat, sizes):
+        layers[index][:, columns] = panel
+    return layers
+
+
+def _panels(flat: Floats, sizes: Sequence[int]) -> Iterator[tuple[int, slice, Floats]]:
+    """Yield each panel's layer, its columns there, and a view of it without the padding."""
+    start = 0
+    for index, (inputs, units) in enumerate(pairwise(sizes)):
+        for left in range(0, units, PANEL):
+            used = min(PANEL, units - left)
+            stop = start + (inputs + 1) * _padded(used)
+            yield (
+                index,
+                slice(left, left + used),
+                flat[start:stop].reshape(inputs + 1, -1)[:, :used],
+            )
+            start = stop
+
+
+def _padded(units: int) -> int:
+    return -(-units // ALIGN) * ALIGN

@@ -1,0 +1,355 @@
+"""What the classifier and the regressor share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.blocks import Block, RowSource, Stream, is_lazy, map_rows, row_source
+from plainfit._base.checks import (
+    Array,
+    check_finite,
+    check_matrix_or_csr,
+    raise_non_finite,
+    result_dtype,
+)
+from plainfit._base.errors import warn_not_converged
+from plainfit._base.estimator import Estimator
+from plainfit._base.parameters import check_choice, check_int, check_real, make_rng
+from plainfit._base.summary import Summary, Table, count, listing, number
+from plainfit._base.targets import check_targets, check_weights
+from plainfit._kernels.networks import Architecture, Units, pack
+from plainfit.models.network import training
+from plainfit.models.network.data import Encoding
+from plainfit.models.network.monitor import Monitor
+from plainfit.models.network.objective import mean_loss
+from plainfit.models.network.scaling import Scaling, sparse_rows, to_scaled
+from plainfit.models.network.settings import ACTIVATIONS, Settings
+from plainfit.models.network.training import Task, Weights
+
+_SOLVER_NAMES = {"adam": "Adam", "sgd": "SGD with momentum", "lbfgs": "L-BFGS"}
+_LISTED_COLUMNS = 10
+
+
+class Network(Estimator):
+    """A fully connected network. `MLPClassifier` documents the settings and attributes."""
+
+    _saved: ClassVar[Mapping[str, str]] = {
+        "coefs_": "list[float[*,*]]",
+        "intercepts_": "list[float[*]]",
+        "activation_": "str",
+        "input_offset_": "float64[n]",
+        "input_scale_": "float64[n]",
+        "solver_": "str?",
+        "loss_curve_": "list[float]",
+        "validation_loss_curve_": "list[float]?",
+        "best_iteration_": "int?",
+    }
+    _tags: ClassVar[Mapping[str, object]] = {"input_tags.sparse": True}
+
+    hidden_layer_sizes: int | Sequence[int]
+    activation: str
+    solver: str
+    alpha: float
+    weight_decay: float | str
+    batch_size: int | str
+    learning_rate: float | str
+    momentum: float
+    max_iter: int | str
+    tol: float | None
+    n_iter_no_change: int
+    early_stopping: bool
+    validation_fraction: float
+    dropout: float
+    standardize: bool
+    shuffle: bool
+    random_state: Any
+
+    coefs_: list[Array]
+    intercepts_: list[Array]
+    activation_: str
+    input_offset_: Array
+    input_scale_: Array
+    solver_: str | None
+    loss_curve_: list[float]
+    validation_loss_curve_: list[float] | None
+    best_iteration_: int | None
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self.loss_curve_)
+
+    @property
+    def n_layers_(self) -> int:
+        return len(self.coefs_) + 1
+
+    @property
+    def loss_(self) -> float:
+        if not self.loss_curve_:
+            raise AttributeError("A network made from given weights has no training loss.")
+        return self.loss_curve_[(self.best_iteration_ or 0) - 1]
+
+    def hidden_activations(self, X: Any, layer: int = -1) -> Any:
+        """Return the outputs of a hidden layer.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        layer : int, default=-1
+            Which hidden layer: 0 is the first, and -1 the last.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, units in that layer)
+        """
+        self._check_fitted()
+        if not (hidden := len(self.coefs_) - 1):
+            raise ValueError("This network has no hidden layer.")
+        layer = check_int("layer", layer, -hidden, hidden - 1) % hidden
+        width = len(self.intercepts_[layer])
+        if is_lazy(X):
+            return map_rows(partial(self.hidden_activations, layer=layer), X, width, np.float32)
+        rows = self._check_rows(X, sparse=True)
+        last = ACTIVATIONS[self.activation_]
+        return self._forward(rows, last, width, result_dtype(rows), layer + 1)
+
+    def loss(self, X: Any, y: Any, sample_weight: Any = None, *, alpha: float = 0.0) -> float:
+        """Return the mean loss on these rows, plus alpha / 2m times the squares of `coefs_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,), or (n_rows, n_targets) for a regressor
+        sample_weight : array-like of shape (n_rows,), optional
+            With weights, m is their sum.
+        alpha : float, default=0.0
+            The textbook's λ. The model's own `alpha` is not added unless it is passed here.
+        """
+        alpha = check_real("alpha", alpha)
+        source = self._known_source(X, y, sample_weight)
+        survey = training.survey_of(source, self._n_classes)
+        coefs, intercepts, inputs, targets = self._weights()
+        inputs = inputs._replace(scale=np.where(inputs.scale > 0, inputs.scale, 1))
+        unit = 1.0
+        if targets is not None:  # one scale for all targets keeps their errors in proportion
+            unit = float(targets.scale.max()) or 1.0
+            targets = targets._replace(scale=np.full_like(targets.scale, unit))
+        architecture = self._architecture()
+        outputs = architecture.sizes[-1]
+        encoding = Encoding(inputs, targets, outputs, None, training.mean_weight(survey))
+        weights = pack(to_scaled(coefs, intercepts, inputs, targets))
+        loss = mean_loss(architecture, weights, training.encoded(source, encoding, survey))
+        if not np.isfinite(loss):
+            raise ValueError("The loss is too large to compute: these rows are far out of range.")
+        squares = sum(np.square(matrix, dtype=np.float64).sum() for matrix in coefs) if alpha else 0
+        return float(loss * unit**2 + alpha * squares / (2 * survey.weights.sum()))
+
+    def summary(self) -> Summary:
+        """Describe the network, its training and the columns that it leans on."""
+        self._check_fitted()
+        sizes = self._architecture().sizes
+        hidden = "no hidden layer"
+        if sizes[1:-1]:
+            layers = "hidden layers" if len(sizes) > 3 else "a hidden layer"
+            hidden = f"{layers} of {listing(map(number, sizes[1:-1]))} {self.activation_} units"
+        weights = sum(array.size for array in (*self.coefs_, *self.intercepts_))
+        pull = np.linalg.norm(self.coefs_[0] * self.input_scale_[:, None], axis=1)
+        strongest = np.argsort(-pull, kind="stable")[:_LISTED_COLUMNS]
+        names = self._column_names()
+        return Summary(
+            f"A neural network that {self._purpose()} from {count(sizes[0], 'column')}, with "
+            f"{hidden} and {count(weights, 'weight')} in all.",
+            self._training_story(),
+            "The columns with the largest first-layer weights, allowing for their scale:",
+            Table(["column", "size of weights"], [(names[i], pull[i]) for i in strongest]),
+        )
+
+    def _training_story(self) -> str:
+        if self.solver_ not in _SOLVER_NAMES or not self.loss_curve_:
+            return "Its weights were given, not trained."
+        unit = "step" if self.solver_ == "lbfgs" else "epoch"
+        story = (
+            f"{_SOLVER_NAMES[self.solver_]} ran for {count(self.n_iter_, unit)}, and the training "
+            f"loss went from {number(self.loss_curve_[0])} to {number(self.loss_curve_[-1])}."
+        )
+        if curve := self.validation_loss_curve_:
+            story += f" The validation loss was lowest, {number(min(curve))}, after {unit} "
+            story += f"{np.argmin(curve) + 1}"
+            story += ", whose weights were kept." if self.best_iteration_ else "."
+        return story
+
+    # What the two roles fill in.
+
+    @property
+    def _n_classes(self) -> int | None:
+        return None
+
+    def _output_units(self) -> Units:
+        raise NotImplementedError
+
+    def _purpose(self) -> str:
+        raise NotImplementedError
+
+    def _target_scaling(self) -> Scaling | None:
+        return None
+
+    def _known_source(self, X: Any, y: Any, sample_weight: Any = None) -> RowSource:
+        """Check rows, and their y, against what the model was fitted to."""
+        raise NotImplementedError
+
+    # Fitting.
+
+    def _train(
+        self, task: Task, settings: Settings, validation: RowSource | None, **attributes: Any
+    ) -> None:
+        if validation is not None:
+            _check_same_columns(validation, task.source)
+        rng = make_rng(self.random_state)
+        weights, monitor, converged = training.train(task, settings, validation, rng)
+        if settings.tol is not None and not converged:
+            warn_not_converged(
+                f"The loss was still falling after max_iter={settings.max_iter} iterations. "
+                "Raise max_iter, or pass tol=None to take exactly that many."
+            )
+        self._keep(task, settings, weights, monitor, [], attributes)
+
+    def _train_further(self, task: Task, settings: Settings, **attributes: Any) -> None:
+        start, earlier = None, []
+        if self._is_fitted:
+            task = task._replace(architecture=self._architecture())
+            start, earlier = self._weights(), self.loss_curve_
+            settings = settings._replace(hidden_sizes=task.architecture.sizes[1:-1])
+        memory, rng = getattr(self, "_memory", None), make_rng(self.random_state)
+        weights, monitor, memory = training.train_further(task, settings, start, memory, rng)
+        self._keep(task, settings, weights, monitor, earlier, attributes | {"_memory": memory})
+
+    def _keep(
+        self,
+        task: Task,
+        settings: Settings,
+        weights: Weights,
+        monitor: Monitor,
+        earlier_losses: list[float],
+        attributes: dict[str, Any],
+    ) -> None:
+        unit = 1.0
+        if weights.targets is not None:
+            unit = float(np.mean(weights.targets.scale**2))
+            attributes["target_offset_"], attributes["target_scale_"] = weights.targets
+        names = task.source.names
+        if "_memory" in attributes and self._is_fitted:
+            names = getattr(self, "feature_names_in_", None)
+        self._set_fitted(
+            task.source.n_features,
+            names,
+            coefs_=weights.coefs,
+            intercepts_=weights.intercepts,
+            activation_=task.architecture.hidden.name.lower(),
+            input_offset_=weights.inputs.offset,
+            input_scale_=weights.inputs.scale,
+            solver_=settings.solver,
+            loss_curve_=earlier_losses + [unit * loss for loss in monitor.losses],
+            validation_loss_curve_=[unit * loss for loss in monitor.validation_losses] or None,
+            best_iteration_=monitor.best_iteration,
+            **attributes,
+        )
+
+    # The fitted network.
+
+    def _weights(self) -> Weights:
+        inputs = Scaling(np.ascontiguousarray(self.input_offset_, np.float64), self.input_scale_)
+        return Weights(self.coefs_, self.intercepts_, inputs, self._target_scaling())
+
+    def _architecture(self) -> Architecture:
+        sizes = check_layers(self.coefs_, self.intercepts_)
+        if sizes[0] != self.n_features_in_ or not self._suits(sizes[-1]):
+            raise ValueError(
+                f"Layers of sizes {sizes} do not match the model's columns and outputs."
+            )
+        return Architecture(sizes, ACTIVATIONS[self.activation_], self._output_units())
+
+    def _suits(self, outputs: int) -> bool:
+        raise NotImplementedError
+
+    def _after_load(self) -> None:
+        check_choice("activation_", self.activation_, ACTIVATIONS)
+        self._architecture()
+        if self.best_iteration_ is not None:
+            check_int("best_iteration_", self.best_iteration_, 1, self.n_iter_)
+
+    def _check_columns(self, source: RowSource) -> RowSource:
+        self._check_names(source.names)
+        if source.n_features != self.n_features_in_:
+            raise self._wrong_width(source.n_features)
+        return source
+
+    def _forward(
+        self, X: Any, last: Units, width: int, dtype: Any, depth: int | None = None
+    ) -> Array:
+        """Return the outputs of the first `depth` layers, for checked rows or one 1-D row."""
+        out = np.empty((*X.shape[:-1], width), dtype)
+        rows, offset = X, np.ascontiguousarray(self.input_offset_, np.float64)
+        if type(X) is not np.ndarray:
+            check_finite(X)
+            rows = sparse_rows(X, offset)
+        coefs = [np.ascontiguousarray(matrix, np.float32) for matrix in self.coefs_[:depth]]
+        intercepts = [np.ascontiguousarray(row, np.float64) for row in self.intercepts_[:depth]]
+        hidden = ACTIVATIONS[self.activation_]
+        if not _kernels.propagation.predict(rows, offset, coefs, intercepts, hidden, last, out):
+            raise_non_finite(X, getattr(self, "feature_names_in_", None))
+        return out
+
+
+def check_layers(coefs: Sequence[Array], intercepts: Sequence[Array]) -> tuple[int, ...]:
+    """Return the layer sizes, inputs first, of weights that must chain together."""
+    if not len(coefs) or len(coefs) != len(intercepts):
+        raise ValueError(
+            "A network needs one matrix of weights and one vector of intercepts for each layer, "
+            f"but has {len(coefs)} and {len(intercepts)}."
+        )
+    sizes = [len(coefs[0]) if coefs[0].ndim else 0]
+    for layer, (matrix, vector) in enumerate(zip(coefs, intercepts, strict=True)):
+        if vector.ndim != 1 or matrix.shape != (sizes[-1], len(vector)) or not matrix.size:
+            raise ValueError(
+                f"Layer {layer} has weights of shape {matrix.shape} and intercepts of shape "
+                f"{vector.shape}. They must be (inputs, units) and (units,), where the inputs of "
+                "each layer are the units of the one before."
+            )
+        sizes.append(len(vector))
+    return tuple(sizes)
+
+
+def checked_source(X: Any, y: Any, sample_weight: Any) -> RowSource:
+    """Check dense, sparse or Dask rows, with numeric y."""
+    if isinstance(X, Stream):
+        raise TypeError("A network cannot learn from a Stream. Call partial_fit on each batch.")
+    if is_lazy(X) and y is not None:
+        return row_source(X, y, sample_weight)
+    if y is None or is_lazy(y):
+        raise ValueError(
+            "This model requires y to be passed, but the target y is None."
+            if y is None
+            else "y is a Dask collection, but X is not. Pass y.compute()."
+        )
+    rows, names = check_matrix_or_csr(X)
+    targets = check_targets(y, rows.shape[0]).reshape(rows.shape[0], -1)
+    return Block(rows, targets, check_weights(sample_weight, rows.shape[0]), names)
+
+
+def validation_pair(validation: Any) -> tuple[Any, Any]:
+    if not isinstance(validation, (tuple, list)) or len(validation) != 2:
+        raise TypeError("validation must be an (X, y) pair.")
+    return validation[0], validation[1]
+
+
+def _check_same_columns(validation: RowSource, source: RowSource) -> None:
+    if validation.n_features != source.n_features:
+        raise ValueError(
+            f"The validation X has {validation.n_features} columns, but X has {source.n_features}."
+        )
+    if validation.names and source.names and validation.names != source.names:
+        raise ValueError("The validation X must have the columns of X, in the same order.")

@@ -1,0 +1,331 @@
+"""A network that tells classes apart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from plainfit._base.blocks import RowSource, is_dask, is_lazy, map_rows
+from plainfit._base.checks import Array, as_numbers, result_dtype
+from plainfit._base.parameters import check_choice
+from plainfit._base.roles import Classifier
+from plainfit._base.targets import check_label_vector, check_labels, class_weights, encode_labels
+from plainfit._kernels.networks import Architecture, Units
+from plainfit.models.network.base import Network, check_layers, checked_source, validation_pair
+from plainfit.models.network.settings import Settings, check_settings
+from plainfit.models.network.training import Task
+
+OUTPUTS = {"softmax": Units.SOFTMAX, "logistic": Units.ONE_AGAINST_REST}
+
+
+class MLPClassifier(Network, Classifier):
+    """A neural network that classifies rows, with no scaling or tuning needed.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(128,)
+        The units in each hidden layer. `()` gives logistic regression.
+    activation : {"relu", "logistic", "tanh", "identity"}, default="relu"
+    output : {"softmax", "logistic"}, default="softmax"
+        One loss over all the classes, or one logistic loss for each class.
+    solver : {"auto", "adam", "sgd", "lbfgs"}, default="auto"
+        "auto" is Adam, or L-BFGS when there is no hidden layer.
+    alpha : float, default=1e-4
+        The L2 penalty: alpha / 2m times the squared weights, for m rows, on the scaled columns.
+    weight_decay : float or "auto", default="auto"
+        Each step shrinks the weights by this times the rate, as in AdamW. "auto" uses it only
+        with Adam's automatic rate.
+    batch_size : int or "auto", default="auto"
+    learning_rate : float or "auto", default="auto"
+        A number is kept steady. "auto" rises, then falls to zero at the last epoch.
+    momentum : float, default=0.9
+        Nesterov's momentum, for "sgd".
+    max_iter : int or "auto", default="auto"
+        The most epochs, or steps of L-BFGS. "auto" gives small data more epochs than large.
+    tol : float or None, default=1e-4
+        Stop once the loss has not fallen by this much in `n_iter_no_change` iterations. None
+        takes exactly `max_iter`.
+    n_iter_no_change : int, default=10
+    early_stopping : bool, default=False
+        Watch the validation loss instead, and keep the weights at which it was lowest.
+    validation_fraction : float, default=0.1
+        The share of rows that early stopping holds out, if `fit` is given no validation pair.
+    dropout : float, default=0.0
+        The share of hidden units that are silenced for each training row.
+    class_weight : "balanced", dict or None, default=None
+    standardize : bool, default=True
+        Scale the columns inside the solver. The fitted weights apply to raw columns either way.
+    shuffle : bool, default=True
+    random_state : int, Generator or None, default=0
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coefs_ : list of float32 ndarray of shape (inputs, units)
+        Each layer's weights. For two classes, softmax has one output unit.
+    intercepts_ : list of float64 ndarray of shape (units,)
+    activation_, output_, solver_ : str
+        Those that were used.
+    input_offset_, input_scale_ : ndarray of shape (n_features,)
+        The solver saw (X - input_offset_) / input_scale_. A constant column has a scale of 0.
+    loss_curve_ : list of float
+        The training loss of each iteration, with the penalty.
+    validation_loss_curve_ : list of float or None
+        The validation loss after each iteration, without it.
+    best_iteration_ : int or None
+        The iteration, counting from 1, whose weights early stopping kept.
+    loss_ : float
+        The training loss of the iteration that was kept.
+    n_iter_, n_layers_ : int
+
+    Examples
+    --------
+    >>> model = MLPClassifier().fit([[0, 0], [0, 1], [1, 0], [1, 1]], ["even", "odd", "odd", "even"])
+    >>> model.predict([[1, 0], [1, 1]]).tolist()
+    ['odd', 'even']
+    """
+
+    _saved: ClassVar[Mapping[str, str]] = {
+        **Network._saved,
+        "classes_": "label[c]",
+        "output_": "str",
+    }
+
+    classes_: Array
+    output_: str
+
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] = (128,),
+        *,
+        activation: str = "relu",
+        output: str = "softmax",
+        solver: str = "auto",
+        alpha: float = 1e-4,
+        weight_decay: float | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate: float | str = "auto",
+        momentum: float = 0.9,
+        max_iter: int | str = "auto",
+        tol: float | None = 1e-4,
+        n_iter_no_change: int = 10,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        dropout: float = 0.0,
+        class_weight: str | Mapping[Any, float] | None = None,
+        standardize: bool = True,
+        shuffle: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.output = output
+        self.solver = solver
+        self.alpha = alpha
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.dropout = dropout
+        self.class_weight = class_weight
+        self.standardize = standardize
+        self.shuffle = shuffle
+        self.random_state = random_state
+
+    @classmethod
+    def from_weights(
+        cls,
+        coefs: Sequence[Any],
+        intercepts: Sequence[Any],
+        *,
+        classes: Any = None,
+        activation: str = "relu",
+        output: str = "softmax",
+    ) -> Self:
+        """Make a fitted classifier from weights that were trained elsewhere.
+
+        Parameters
+        ----------
+        coefs : sequence of array-like of shape (inputs, units)
+        intercepts : sequence of array-like of shape (units,)
+        classes : array-like of shape (n_classes,), optional
+            The label of each output unit, in order; by default 0, 1, 2 and so on. A lone output
+            unit stands for the second of two classes.
+        activation, output : str
+            As in the constructor.
+        """
+        with np.errstate(over="ignore"):
+            matrices = [as_numbers(c, None, "coefs").astype(np.float32, order="C") for c in coefs]
+        vectors = [as_numbers(b, None, "intercepts").astype(np.float64) for b in intercepts]
+        sizes = check_layers(matrices, vectors)
+        if not all(np.isfinite(array).all() for array in matrices + vectors):
+            raise ValueError("The weights must be finite, and within the range of float32.")
+        labels = np.arange(max(2, sizes[-1])) if classes is None else check_label_vector(classes)
+        if len(labels) != max(2, sizes[-1]):
+            raise ValueError(f"There are {len(labels)} classes, but {sizes[-1]} output units.")
+        model = cls(sizes[1:-1], activation=activation, output=output)
+        model._set_fitted(
+            sizes[0],
+            None,
+            coefs_=matrices,
+            intercepts_=vectors,
+            activation_=activation,
+            input_offset_=np.zeros(sizes[0]),
+            input_scale_=np.ones(sizes[0]),
+            solver_=None,
+            loss_curve_=[],
+            validation_loss_curve_=None,
+            best_iteration_=None,
+            classes_=labels.copy(),
+            output_=output,
+        )
+        model._after_load()
+        return model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, validation: Any = None) -> Self:
+        """Train from random weights.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+            Labels: all text, or all whole numbers.
+        sample_weight : array-like of shape (n_rows,), optional
+        validation : (X, y), optional
+            Rows whose loss is recorded after each iteration, and which early stopping watches.
+        """
+        settings = check_settings(self)
+        if is_dask(y):
+            from plainfit.models.network.lazy import distinct_labels
+
+            labels = distinct_labels(y)
+        else:
+            y = labels = check_label_vector(y)
+        classes, _ = check_labels(labels, len(labels), min_classes=0)
+        task = self._task(_labelled_source(X, y, sample_weight, classes), classes, settings)
+        if validation is not None:
+            validation = _labelled_source(*validation_pair(validation), None, classes)
+        self._train(task, settings, validation, classes_=classes, output_=self.output)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Train for one epoch on these rows, going on from the present weights.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        classes : array-like, optional
+            Every label that will ever appear. The first call needs it, unless y has them all.
+        """
+        settings = check_settings(self, in_batches=True)
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            raise ValueError("partial_fit cannot balance rows that it has not seen. Pass a dict.")
+        if classes is not None:
+            classes = np.unique(check_label_vector(classes))
+        if self._is_fitted:
+            if classes is not None and not np.array_equal(classes, np.sort(self.classes_)):
+                raise ValueError(f"classes must stay {self.classes_}, but is now {classes}.")
+            classes, output = self.classes_, self.output_
+            source = self._known_source(X, y, sample_weight)
+        else:
+            if classes is None and is_dask(y):
+                raise ValueError("Pass classes to the first call of partial_fit.")
+            if classes is None:
+                classes = np.unique(y := check_label_vector(y))
+            source, output = _labelled_source(X, y, sample_weight, classes), self.output
+        task = self._task(source, classes, settings)
+        self._train_further(task, settings, classes_=classes, output_=output)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return the most probable class of each row, with shape (n_rows,)."""
+        if is_lazy(X):
+            self._check_fitted()
+            return map_rows(self.predict, X, None, self.classes_.dtype)
+        rows = self._check_rows(X, sparse=True)
+        return self._most_probable(rows)
+
+    def predict_one(self, x: Any) -> Any:
+        """Return the most probable class of one row, given with shape (n_features,)."""
+        return self._most_probable(self._check_row(x))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return probabilities of shape (n_rows, n_classes), whose rows sum to 1."""
+        if is_lazy(X):
+            self._check_fitted()
+            return map_rows(self.predict_proba, X, len(self.classes_), np.float64)
+        rows = self._check_rows(X, sparse=True)
+        return self._forward(rows, self._output_units(), len(self.classes_), result_dtype(rows))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _most_probable(self, rows: Any) -> Any:
+        outputs = len(self.intercepts_[-1])
+        scores = self._forward(rows, Units.IDENTITY, outputs, result_dtype(rows))
+        return self.classes_[
+            scores.argmax(-1) if outputs > 1 else (scores[..., 0] > 0).astype(np.intp)
+        ]
+
+    def _task(self, source: RowSource, classes: Array, settings: Settings) -> Task:
+        check_labels(classes, len(classes))
+        output = OUTPUTS[check_choice("output", self.output, OUTPUTS)]
+        outputs = 1 if len(classes) == 2 and output == Units.SOFTMAX else len(classes)
+        sizes = settings.layer_sizes(source.n_features, outputs)
+        factors = partial(_class_factors, self.class_weight, classes)
+        return Task(source, Architecture(sizes, settings.activation, output), len(classes), factors)
+
+    @property
+    def _n_classes(self) -> int:
+        return len(self.classes_)
+
+    def _output_units(self) -> Units:
+        return OUTPUTS[self.output_] if len(self.intercepts_[-1]) > 1 else Units.SOFTMAX
+
+    def _suits(self, outputs: int) -> bool:
+        return max(2, outputs) == len(self.classes_)
+
+    def _purpose(self) -> str:
+        return f"tells {len(self.classes_):,} classes apart"
+
+    def _known_source(self, X: Any, y: Any, sample_weight: Any = None) -> RowSource:
+        self._check_fitted()
+        return self._check_columns(_labelled_source(X, y, sample_weight, self.classes_))
+
+    def _after_load(self) -> None:
+        check_choice("output", self.output_, OUTPUTS)
+        if len(np.unique(self.classes_)) < len(self.classes_):
+            raise ValueError("The classes must all differ.")
+        super()._after_load()
+
+
+def _labelled_source(X: Any, y: Any, sample_weight: Any, classes: Array) -> RowSource:
+    if is_dask(y):
+        from plainfit.models.network.lazy import map_labels
+
+        return checked_source(X, map_labels(partial(_positions, classes), y), sample_weight)
+    return checked_source(X, _positions(classes, y), sample_weight)
+
+
+def _positions(classes: Array, y: Any) -> Array:
+    """Return each label's place among the classes, which `from_weights` may leave unsorted."""
+    order = np.argsort(classes)
+    return order[encode_labels(y, classes[order])]
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Array) -> Array | None:
+    if class_weight is None:
+        return None
+    weighted = class_weights(class_weight, classes, np.arange(len(classes)), totals)
+    return np.asarray(weighted / np.where(totals > 0, totals, 1))

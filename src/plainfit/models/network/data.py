@@ -1,0 +1,113 @@
+"""Training rows as the solvers see them: surveyed once, then encoded for the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array
+from plainfit._kernels.networks import Examples
+from plainfit.models.network.scaling import ColumnSums, Scaling, sparse_rows, sum_columns
+
+
+class Survey(NamedTuple):
+    """What one pass over the rows finds. A block's y holds targets, or positions in `classes_`."""
+
+    inputs: ColumnSums
+    targets: ColumnSums
+    weights: Array  # the total of each class; one total, for regression
+
+    @classmethod
+    def of(cls, block: Block, n_classes: int | None) -> Survey:
+        assert block.y is not None
+        codes = block.y[:, 0].astype(np.intp) if n_classes else np.zeros(len(block.y), np.intp)
+        return cls(
+            sum_columns(block.X, block.weights, block.names),
+            sum_columns(block.y, block.weights, None, "y"),
+            np.bincount(codes, block.weights, n_classes or 1).astype(np.float64),
+        )
+
+    def merge(self, other: Survey) -> Survey:
+        return Survey(
+            self.inputs.merge(other.inputs),
+            self.targets.merge(other.targets),
+            self.weights + other.weights,
+        )
+
+
+class Encoding(NamedTuple):
+    """How a block of the user's rows becomes the kernel's examples."""
+
+    inputs: Scaling
+    targets: Scaling | None  # None for a classifier
+    outputs: int
+    class_factors: Array | None = None
+    mean_weight: float = 1.0
+
+    def encode(self, block: Block) -> Rows:
+        X, y, weights = block.X, block.y, block.weights
+        assert y is not None
+        if not isinstance(X, np.ndarray):
+            X = sparse_rows(X, self.inputs.offset, self.inputs.factor)  # type: ignore[unreachable]
+        if self.targets is not None:
+            y = ((y - self.targets.offset) * self.targets.factor).astype(np.float32, order="C")
+        else:
+            y = y[:, 0].astype(np.int32)
+            if self.class_factors is not None:
+                weights = self.class_factors[y] * (1 if weights is None else weights)
+            if self.outputs == 1:
+                y -= 1  # a lone unit is on for the second class
+        used = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        if weights is not None:
+            weights = (weights / self.mean_weight).astype(np.float32)
+        factor = self.inputs.factor.astype(np.float32)
+        return Rows(Examples(X, self.inputs.offset, factor, y, weights), used)
+
+
+class Data(Protocol):
+    """Encoded rows, in memory or not."""
+
+    @property
+    def is_lazy(self) -> bool: ...
+
+    @property
+    def size(self) -> tuple[int, float]:
+        """The number of rows, and their total weight."""
+
+    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
+        """Yield every row once, in pieces that each look like the whole."""
+
+    def add_up(self, function: Callable[[Rows], Array]) -> Array:
+        """Sum `function` over the rows, wherever they lie."""
+
+
+class Rows(NamedTuple):
+    """Some of the rows of examples that are in memory."""
+
+    examples: Examples
+    used: Array  # int64
+
+    @property
+    def is_lazy(self) -> bool:
+        return False
+
+    @property
+    def size(self) -> tuple[int, float]:
+        weights, rows = self.examples.weights, len(self.used)
+        return rows, float(rows if weights is None else weights[self.used].sum(dtype=np.float64))
+
+    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
+        yield self
+
+    def add_up(self, function: Callable[[Rows], Array]) -> Array:
+        return function(self)
+
+    def in_row_order(self) -> Rows:
+        """Copy a frame's columns into rows, in the same type: shuffling them is far too slow."""
+        X = self.examples.X
+        if isinstance(X, np.ndarray) and abs(X.strides[1]) > abs(X.strides[0]):
+            return self._replace(examples=self.examples._replace(X=np.ascontiguousarray(X)))
+        return self

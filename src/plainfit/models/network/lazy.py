@@ -1,0 +1,122 @@
+"""Training rows that lie in Dask's blocks. This module is imported only for Dask input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import add
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array
+from plainfit._base.dask_rows import DaskRows
+from plainfit._base.targets import check_label_vector
+from plainfit.models.network.data import Encoding, Rows, Survey
+
+# Where blocks differ, a piece is a 1/SLICES sample of each of up to MIXED_BLOCKS evenly spaced ones.
+MIXED_BLOCKS = 16
+SLICES = 4
+
+
+def distinct_labels(y: Any) -> Array:
+    """Return the distinct labels of each block of y, one block after another."""
+    blocks = _as_dask_array(y).to_delayed().flat
+    found = dask.compute(*map(dask.delayed(_distinct), blocks))
+    if not any(map(len, found)):
+        raise ValueError("y has no rows.")
+    return np.concatenate([labels for labels in found if len(labels)])
+
+
+def map_labels(encode: Callable[[Any], Array], y: Any) -> Any:
+    """Replace labels by their positions among the classes, lazily."""
+    labels = _as_dask_array(y)
+    return labels.map_blocks(partial(_encode, encode), meta=np.empty((0,) * labels.ndim, np.intp))
+
+
+def _as_dask_array(y: Any) -> Any:
+    return y.to_dask_array() if hasattr(y, "to_dask_array") else y
+
+
+def _distinct(labels: Any) -> Any:
+    return np.unique(check_label_vector(labels)) if len(labels) else ()
+
+
+def _encode(encode: Callable[[Any], Array], labels: Any) -> Array:
+    return encode(labels).reshape(labels.shape) if len(labels) else np.empty(labels.shape, np.intp)
+
+
+class Selection(NamedTuple):
+    """The rows of any block whose random draw, which is always the same, lies in a range."""
+
+    seed: int = 0
+    low: float = 0.0
+    high: float = 1.0
+
+    def part(self, start: float, stop: float) -> Selection:
+        length = self.high - self.low
+        high = self.high if stop == 1 else self.low + stop * length
+        return Selection(self.seed, self.low + start * length, high)
+
+    def take(self, block: Block) -> Block:
+        if (self.low, self.high) == (0, 1):
+            return block
+        draws = np.random.default_rng(self.seed).random(block.n_rows)
+        return block.take(np.flatnonzero((self.low <= draws) & (draws < self.high)))
+
+
+class LazyRows:
+    """Encoded rows that are read from Dask a piece at a time, or summed over where they lie."""
+
+    is_lazy = True
+
+    def __init__(
+        self, source: DaskRows, encoding: Encoding, survey: Survey, selection: Selection
+    ) -> None:
+        self._source, self._encoding, self._selection = source, encoding, selection
+        self._survey = survey
+        rows, weight = self.add_up(_size)
+        self.size = int(rows), float(weight)
+
+    def add_up(self, function: Callable[[Rows], Array]) -> Array:
+        return self._source.reduce(partial(_apply, function, self._encoding, self._selection), add)
+
+    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
+        whole = self._source.tasks(self._selection.take)
+        slices, groups = [whole], len(whole)
+        if self._blocks_differ(len(whole)):
+            parts = (self._selection.part(i / SLICES, (i + 1) / SLICES) for i in range(SLICES))
+            slices = [self._source.tasks(part.take) for part in parts]
+            groups = -(-len(whole) // MIXED_BLOCKS)
+        for piece in rng.permutation(len(slices) * groups):
+            part, group = divmod(piece, groups)
+            blocks = [b for b in dask.compute(*slices[part][group::groups]) if b and b.n_rows]
+            if blocks and (rows := self._encoding.encode(_joined(blocks))).used.size:
+                yield rows
+
+    def _blocks_differ(self, blocks: int) -> bool:
+        """Tell whether any column varies between blocks by more than shuffled rows would."""
+        inputs, targets, _ = self._survey
+        chance = min(0.05, 0.002 + 4 * blocks / inputs.rows)
+        return any((sums.between > chance * sums.squares).any() for sums in (inputs, targets))
+
+
+def _size(rows: Rows) -> Array:
+    return np.array(rows.size)
+
+
+def _apply(
+    function: Callable[[Rows], Array], encoding: Encoding, selection: Selection, block: Block
+) -> Any:
+    rows = encoding.encode(selection.take(block))
+    return function(rows) if rows.used.size else 0
+
+
+def _joined(blocks: list[Block]) -> Block:
+    X, y, weights = (
+        None if parts[0] is None else np.concatenate(parts)
+        for parts in zip(*(block[:3] for block in blocks), strict=True)
+    )
+    return Block(np.asarray(X), y, weights)

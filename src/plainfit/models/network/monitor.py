@@ -1,0 +1,59 @@
+"""Loss curves, the best weights so far, and the decision to stop."""
+
+from __future__ import annotations
+
+import math
+
+from plainfit._base.checks import Array
+from plainfit._kernels.networks import Architecture
+from plainfit.models.network.data import Data
+from plainfit.models.network.objective import mean_loss
+from plainfit.models.network.settings import Settings
+
+
+class Monitor:
+    """Follows the validation loss under early stopping, and otherwise the training loss."""
+
+    def __init__(
+        self, architecture: Architecture, settings: Settings, validation: Data | None
+    ) -> None:
+        self._architecture, self._settings, self.validation = architecture, settings, validation
+        self.losses: list[float] = []
+        self.validation_losses: list[float] = []
+        self.best_weights: Array | None = None
+        self.best_iteration: int | None = None
+        self.idle = 0  # iterations since the last gain of more than tol
+        self._lowest = self._last_gain = math.inf
+
+    def record(self, loss: float, weights: Array) -> None:
+        """Note the end of an epoch, or of a step of L-BFGS."""
+        if not math.isfinite(loss):
+            raise diverged(len(self.losses) + 1, self._settings)
+        self.losses.append(loss)
+        if self.validation is not None:
+            self.validation_losses.append(mean_loss(self._architecture, weights, self.validation))
+            if self._settings.early_stopping:
+                loss = self.validation_losses[-1]
+                if loss < self._lowest:
+                    self._lowest = loss
+                    self.best_weights, self.best_iteration = weights.copy(), len(self.losses)
+        self.idle += 1
+        if loss < self._last_gain - (self._settings.tol or 0):
+            self._last_gain, self.idle = loss, 0
+
+    @property
+    def has_stalled(self) -> bool:
+        return self._settings.tol is not None and self.idle >= self._settings.patience
+
+
+def diverged(iteration: int, settings: Settings) -> ValueError:
+    """Return the error for a loss or weights that are no longer finite."""
+    if settings.learning_rate is not None and settings.solver != "lbfgs":
+        advice = f"Lower learning_rate from {settings.learning_rate:g}, or leave it at 'auto'."
+    elif not settings.standardize:
+        advice = "Scale the data, or leave standardize=True."
+    else:
+        advice = "Try solver='adam', a lower learning_rate or a smaller alpha."
+    return ValueError(
+        f"Training diverged: the loss was no longer finite at iteration {iteration}. {advice}"
+    )

@@ -1,0 +1,55 @@
+"""The loss of a network over many rows, and its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.checks import Array
+from plainfit._kernels.networks import Architecture, Rule, Update, pack, packed_zeros
+from plainfit.models.network.data import Data, Rows
+
+#: How long a kernel runs before Python looks for Ctrl-C and shows progress.
+SLICE_SECONDS = 0.03
+_BATCH_ROWS = 240
+
+
+def penalised(sizes: Sequence[int]) -> Array:
+    """Return a packed array with 1 for each weight, and 0 for each bias."""
+    return pack(
+        [
+            np.broadcast_to(np.arange(inputs + 1)[:, None] < inputs, (inputs + 1, units))
+            for inputs, units in pairwise(sizes)
+        ]
+    )
+
+
+def mean_loss(architecture: Architecture, weights: Array, data: Data) -> float:
+    """Return the weighted mean of the rows' losses, with no penalty."""
+    return float(data.add_up(partial(_sums, architecture, weights, Rule.NONE))[0]) / data.size[1]
+
+
+def loss_and_gradient(
+    architecture: Architecture, weights: Array, data: Data
+) -> tuple[float, Array]:
+    """Return `mean_loss` and its packed gradient."""
+    means = data.add_up(partial(_sums, architecture, weights, Rule.SUM)) / data.size[1]
+    return float(means[0]), means[1:].astype(np.float32)
+
+
+def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) -> Array:
+    """Return the summed loss, followed by its gradient if that is wanted."""
+    order = rows.used[None]
+    losses = np.empty(order.shape, np.float32)
+    gradient = packed_zeros(architecture.sizes) if rule == Rule.SUM else None
+    update = Update(rule, first=gradient)
+    run = _kernels.propagation.Run(
+        architecture, weights, rows.examples, order, _BATCH_ROWS, losses, update, None
+    )
+    while run.done < run.steps:
+        run.advance(SLICE_SECONDS)
+    return np.append(losses.sum(dtype=np.float64), () if gradient is None else gradient)

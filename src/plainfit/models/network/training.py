@@ -1,0 +1,223 @@
+"""From checked rows to a network's weights: all at once, or a batch at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainfit._base.blocks import Block, RowSource
+from plainfit._base.checks import Array
+from plainfit._base.splits import split_rows
+from plainfit._kernels.networks import Architecture, pack, unpack
+from plainfit.models.network import lbfgs
+from plainfit.models.network.data import Data, Encoding, Rows, Survey
+from plainfit.models.network.minibatch import STEADY_RATES, Descent, Moments, Schedule
+from plainfit.models.network.monitor import Monitor, diverged
+from plainfit.models.network.scaling import (
+    Scaling,
+    input_scaling,
+    outgrown,
+    standard_scaling,
+    to_raw,
+    to_scaled,
+)
+from plainfit.models.network.settings import Settings
+
+
+class Task(NamedTuple):
+    """Checked rows, and what is to be learnt from them."""
+
+    source: RowSource
+    architecture: Architecture
+    n_classes: int | None  # None for regression
+    class_factors: Callable[[Array], Array | None]  # from the total weight of each class
+
+
+class Weights(NamedTuple):
+    """A network for raw columns, with the scalings under which it is trained."""
+
+    coefs: list[Array]
+    intercepts: list[Array]
+    inputs: Scaling
+    targets: Scaling | None
+
+
+class Memory(NamedTuple):
+    """What `partial_fit` keeps between calls, besides the weights."""
+
+    solver: str
+    moments: Moments
+    survey: Survey
+    settled: tuple[Array, ...]  # the inputs and targets whose scaling an earlier `fit` chose
+    seed: int
+
+
+def survey_of(source: RowSource, n_classes: int | None) -> Survey:
+    """Make the one pass that finds bad values, and what scaling needs."""
+    survey = source.reduce(partial(Survey.of, n_classes=n_classes), Survey.merge)
+    if not survey.inputs.rows:
+        raise ValueError("Every sample weight is zero; at least one must be above zero.")
+    return survey
+
+
+def encoded(source: Any, encoding: Encoding, survey: Survey) -> Data:
+    """Return all of a source's rows as the solvers take them."""
+    if isinstance(source, Block):
+        return encoding.encode(source)
+    from plainfit.models.network.lazy import LazyRows, Selection
+
+    return LazyRows(source, encoding, survey, Selection())
+
+
+def mean_weight(survey: Survey, class_factors: Array | None = None) -> float:
+    """Weights are divided by this, so that their size does not change that of a step."""
+    totals = survey.weights if class_factors is None else survey.weights * class_factors
+    return float(totals.sum()) / survey.inputs.rows
+
+
+def train(
+    task: Task, settings: Settings, validation: RowSource | None, rng: np.random.Generator
+) -> tuple[Weights, Monitor, bool]:
+    """Return the weights, the record of their training, and whether it converged."""
+    survey = survey_of(task.source, task.n_classes)
+    encoding = _encoding(task, survey, *_scalings(task, survey, settings))
+    architecture = task.architecture
+    held_out = None
+    if validation is None and settings.early_stopping:
+        data, held_out = _hold_out(task, encoding, survey, settings.validation_fraction, rng)
+    else:
+        data = encoded(task.source, encoding, survey)
+    if validation is not None:
+        held_out = encoded(validation, encoding, survey_of(validation, task.n_classes))
+    if isinstance(data, Rows):
+        data = data.in_row_order()
+
+    weights = pack(_random_layers(architecture.sizes, rng))
+    monitor = Monitor(architecture, settings, held_out)
+    penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
+    with np.errstate(all="ignore"):
+        if settings.solver == "lbfgs":
+            converged = lbfgs.minimise(architecture, weights, settings, penalty, data, monitor)
+        else:
+            converged = Descent(architecture, weights, settings, penalty, rng).fit(data, monitor)
+    if monitor.best_weights is not None:
+        weights = monitor.best_weights
+    return _raw(weights, architecture, encoding, settings, monitor), monitor, converged
+
+
+def train_further(
+    task: Task,
+    settings: Settings,
+    start: Weights | None,
+    memory: Memory | None,
+    rng: np.random.Generator,
+) -> tuple[Weights, Monitor, Memory]:
+    """Take one epoch over a new batch. Nothing that is passed in is changed."""
+    architecture = task.architecture
+    survey = survey_of(task.source, task.n_classes)
+    seen = survey if memory is None else memory.survey.merge(survey)
+    scalings = _scalings(task, seen, settings)
+    seed = int(rng.integers(2**63)) if memory is None else memory.seed
+    rng = np.random.default_rng([seed, seen.inputs.rows])
+    if start is None:
+        layers = _random_layers(architecture.sizes, rng)
+        settled = tuple(np.zeros(len(new.scale), bool) for new in scalings if new)
+    else:
+        layers, before = to_scaled(*start), [old for old in start[2:] if old]
+        settled = memory.settled if memory else tuple(old.scale > 0 for old in before)
+        scalings = list(map(_refreshed, before, scalings, settled))  # type: ignore[arg-type]
+        # A column that was constant until now has no weights to go on from.
+        if (fresh := (start.inputs.scale == 0) & (scalings[0].scale > 0)).any():
+            if not start.inputs.scale.any():
+                layers = _random_layers(architecture.sizes, rng)
+            elif not settled[0].any():
+                layers[0][:-1][fresh] = _random_layers(architecture.sizes[:2], rng)[0][:-1][fresh]
+
+    encoding = _encoding(task, survey, *scalings)
+    data = encoded(task.source, encoding, survey)
+    weights = pack(layers)
+    monitor = Monitor(architecture, settings, None)
+    penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
+    moments = memory.moments if memory and memory.solver == settings.solver else None
+    descent = Descent(architecture, weights, settings, penalty, rng, moments)
+    schedule = Schedule(settings.learning_rate or STEADY_RATES[settings.solver], 0, 1, None)
+    with np.errstate(all="ignore"):
+        monitor.record(descent.take_epochs(data, schedule, 0, 1, lambda rows: None)[0], weights)
+    memory = Memory(settings.solver, descent.moments, seen, settled, seed)
+    return _raw(weights, architecture, encoding, settings, monitor), monitor, memory
+
+
+def _scalings(task: Task, survey: Survey, settings: Settings) -> list[Scaling]:
+    """Return the scaling of the inputs, then that of the targets if they are quantities."""
+    scalings = [input_scaling(survey.inputs, task.source.names)]
+    if task.n_classes is None:
+        scalings.append(standard_scaling(survey.targets))
+    return [s if settings.standardize else Scaling.none(len(s.scale)) for s in scalings]
+
+
+def _refreshed(old: Scaling, new: Scaling, settled: Array) -> Scaling:
+    """Change a column's scaling only when it must, since that jolts the network."""
+    changes = outgrown(old, new) & ~settled
+    return Scaling(
+        np.where(changes, new.offset, old.offset), np.where(changes, new.scale, old.scale)
+    )
+
+
+def _encoding(
+    task: Task, survey: Survey, inputs: Scaling, targets: Scaling | None = None
+) -> Encoding:
+    factors = task.class_factors(survey.weights)
+    outputs = task.architecture.sizes[-1]
+    return Encoding(inputs, targets, outputs, factors, mean_weight(survey, factors))
+
+
+def _hold_out(
+    task: Task, encoding: Encoding, survey: Survey, share: float, rng: np.random.Generator
+) -> tuple[Data, Data]:
+    source: Any = task.source
+    if not isinstance(source, Block):
+        from plainfit.models.network.lazy import LazyRows, Selection
+
+        everything = Selection(int(rng.integers(2**63)))
+        return (
+            LazyRows(source, encoding, survey, everything.part(share, 1)),
+            LazyRows(source, encoding, survey, everything.part(0, share)),
+        )
+    examples, used = encoding.encode(source)
+    if len(used) < 2:
+        raise ValueError("early_stopping needs at least 2 rows, but there is 1 sample.")
+    labels = examples.targets[used] if task.n_classes else None
+    kept, held = split_rows(len(used), (1 - share, share), labels=labels, random_state=rng)
+    return Rows(examples, used[np.sort(kept)]), Rows(examples, used[np.sort(held)])
+
+
+def _random_layers(sizes: tuple[int, ...], rng: np.random.Generator) -> list[Array]:
+    """Glorot's uniform weights, which keep the spread of signals alike from layer to layer."""
+    layers = []
+    for inputs, units in pairwise(sizes):
+        layer = rng.random((inputs + 1, units), dtype=np.float32)
+        layer -= 0.5
+        layer *= 2 * math.sqrt(6 / (inputs + units))
+        layers.append(layer)
+    return layers
+
+
+def _raw(
+    packed: Array,
+    architecture: Architecture,
+    encoding: Encoding,
+    settings: Settings,
+    monitor: Monitor,
+) -> Weights:
+    if not np.isfinite(packed).all():
+        raise diverged(len(monitor.losses), settings)
+    with np.errstate(all="ignore"):
+        coefs, intercepts = to_raw(unpack(packed, architecture.sizes), *encoding[:2])
+    if not np.isfinite(coefs[0]).all() or not np.isfinite(coefs[-1]).all():
+        raise ValueError("The weights for these columns do not fit in float32. Change their units.")
+    return Weights(coefs, intercepts, encoding.inputs, encoding.targets)
