@@ -1,0 +1,148 @@
+"""The rule that reads the end of a learning curve as underfit, overfit or good."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from plainfit._base.summary import listing, percent
+from plainfit.selection.errors import Metric, write_error
+from plainfit.selection.patterns import Pattern
+
+Diagnosis = Literal["underfit", "overfit", "good"]
+
+# Shares of the validation error, from which a gap or a missed pattern is worth acting on.
+_WIDE_GAP = 0.25
+_CLEAR_PATTERN = 0.18
+# Shares of the error of guessing. Below the first, a difference does not matter. Above the other
+# two, a training error is too high: with, and without, a search for patterns to judge it by.
+_NEGLIGIBLE = {"cost": 0.002, "error rate": 0.02}
+_LEARNT_NOTHING = 0.85
+_LEARNT_LITTLE = 0.3
+_NEAR_TARGET = 0.1
+
+_HEADLINES = {
+    "underfit": "The model underfits: it is too simple for this data.",
+    "overfit": "The model overfits: it does much better on its training rows than on new ones.",
+    "good": "The model fits well: it neither underfits nor overfits.",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known at the largest training size."""
+
+    metric: Metric
+    train_error: float
+    validation_error: float
+    #: The error of always predicting the mean, or the commonest class.
+    guessing_error: float
+    target_error: float | None
+    pattern: Pattern | None
+    n_training: int
+    #: How many different rows were validated on, over all repeats.
+    n_validated: int
+    #: Whether every row served on both sides, so that the luck of the draw cancels in the gap.
+    rotated: bool
+
+    @property
+    def gap(self) -> float:
+        return self.validation_error - self.train_error
+
+    @property
+    def curves_met(self) -> bool:
+        level = (self.train_error + self.validation_error) / 2
+        luck = math.hypot(*(self._luck(level, n) for n in (self.n_training, self.n_validated)))
+        # However few the rows, a validation error five times the training error is no accident.
+        by_chance = 0 if self.rotated else min(2 * luck, 0.8 * self.validation_error)
+        return self.gap <= max(_WIDE_GAP * self.validation_error, by_chance, self._negligible)
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        if self.target_error is not None:
+            if self._meets(self.target_error):
+                return "good"
+            shortfall = self.train_error - self.target_error
+            return "underfit" if shortfall > (0 if self.curves_met else self.gap / 2) else "overfit"
+        # More rows would bring the curves together about half way, which gains half the gap.
+        if not self.curves_met and self.gap / 2 > self._missed:
+            return "overfit"
+        return "underfit" if self._missed or self._learnt_too_little else "good"
+
+    @property
+    def _negligible(self) -> float:
+        return _NEGLIGIBLE[self.metric] * self.guessing_error
+
+    @property
+    def _missed(self) -> float:
+        """The error that other terms would remove, if it is enough to matter."""
+        if self.pattern is None or self.pattern.share < _CLEAR_PATTERN:
+            return 0.0
+        missed = self.pattern.share * self.train_error
+        return missed if missed > self._negligible else 0.0
+
+    @property
+    def _learnt_too_little(self) -> bool:
+        limit = _LEARNT_LITTLE if self.pattern is None else _LEARNT_NOTHING
+        return self.train_error > limit * self.guessing_error > 0
+
+    def _luck(self, error: float, n_rows: int) -> float:
+        """Return the standard error of an error of this size, measured on so many rows."""
+        variance = 2 * error * error if self.metric == "cost" else error * (1 - error)
+        return math.sqrt(variance / n_rows)
+
+    def _meets(self, target: float) -> bool:
+        allowance = _NEAR_TARGET * target + self._luck(target, self.n_validated)
+        return self.validation_error <= target + allowance
+
+    def headline(self) -> str:
+        return _HEADLINES[self.diagnosis]
+
+    def reasons(self) -> str:
+        """Say what the diagnosis rests on."""
+        guess = "the mean" if self.metric == "cost" else "the commonest class"
+        sentences = [
+            f"With {self.n_training:,} training rows, the {self.metric} is "
+            f"{self._write(self.train_error)} on those rows and "
+            f"{self._write(self.validation_error)} on validation rows; always predicting {guess} "
+            f"gives {self._write(self.guessing_error)}.",
+            "The curves have met." if self.curves_met else "The curves have not met.",
+        ]
+        if self.target_error is not None:
+            sentences.append(self._against_target(self.target_error))
+        if self._missed and self.pattern is not None:
+            sentences.append(
+                f"The errors are not just noise: allowing for {listing(self.pattern.terms[:3])} "
+                f"{'and more ' * (len(self.pattern.terms) > 3)}would remove about "
+                f"{percent(self.pattern.share, 0)} of the {self.metric}."
+            )
+        elif self.curves_met and self.pattern is not None:
+            sentences.append("A search of the errors found no pattern that matters.")
+        return " ".join(sentences)
+
+    def advice(self) -> str:
+        """Say what to try next."""
+        if self.diagnosis == "overfit":
+            return "More data should help. So should more penalty, or fewer terms."
+        if self.diagnosis == "good":
+            if not self.curves_met:
+                return "Nothing needs to change, though more data would lower the error further."
+            return "More data would change little. To do better, look for new, informative columns."
+        more_data = "More data will not help." if self.curves_met else "More data is not enough."
+        remedy = "Try more terms (a higher degree, more hidden units) or less penalty."
+        if self._missed:
+            return f"{more_data} {remedy}"
+        return f"{more_data} {remedy} If those fail, the columns hold too little information."
+
+    def _against_target(self, target: float) -> str:
+        goal = f"the target of {self._write(target)}"
+        if self._meets(target):
+            verb = "meets" if self.validation_error <= target else "is close to"
+            return f"The validation {self.metric} {verb} {goal}."
+        if self.train_error > target:
+            return f"Even the training {self.metric} misses {goal}."
+        return f"Only the training {self.metric} meets {goal}."
+
+    def _write(self, error: float) -> str:
+        return write_error(self.metric, error)

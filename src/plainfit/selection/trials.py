@@ -1,0 +1,155 @@
+"""Fitting and scoring copies of a model, here or on an executor, with the same result."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.estimator import Estimator, clone
+from plainfit._runtime.pool import limit_threads
+from plainfit._runtime.progress import Progress
+from plainfit.selection.errors import Metric, measure_error
+from plainfit.selection.folds import Part
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The errors of one fit; both are NaN if an optional trial failed."""
+
+    train_error: float
+    validation_error: float
+    model: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One fit, holding all that another process needs to run it."""
+
+    model: Any
+    metric: Metric
+    training: Part
+    validation: Part
+    #: Completes "while fitting ...", in a note on any error.
+    description: str
+    keep_model: bool = False
+    #: Whether the model may refuse these rows, as too few.
+    optional: bool = False
+
+    def run(self) -> Outcome:
+        try:
+            model = fit_copy(self.model, self.training)
+            train_error, validation_error = (
+                measure_error(self.metric, part.y, predict(model, part.X))
+                for part in (self.training, self.validation)
+            )
+        except Exception as error:
+            if self.optional and isinstance(error, ValueError):
+                return Outcome(np.nan, np.nan)
+            error.add_note(f"This happened while fitting {self.description}.")
+            raise
+        return Outcome(train_error, validation_error, model if self.keep_model else None)
+
+
+def run_trials(trials: Iterable[Trial], total: int, executor: Executor | None) -> Iterator[Outcome]:
+    """Yield the trials' outcomes, in their order."""
+    if executor is None:
+        outcomes: Iterator[Outcome] = map(Trial.run, trials)
+    else:
+        outcomes = executor.map(_run_on_one_thread, trials)
+    with Progress(total, "Fitting", "models") as progress:
+        for outcome in outcomes:
+            progress.advance()
+            yield outcome
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}. "
+            "A Dask client gives one with client.get_executor()."
+        )
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
+
+
+def seeded(model: Any, seed: int) -> Any:
+    """Return an unfitted copy with every unset seed filled in, so that all workers agree."""
+    unset = [
+        name
+        for name, value in _settings(model).items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return configured(model, dict.fromkeys(unset, seed))
+
+
+def configured(model: Any, params: Mapping[str, Any]) -> Any:
+    """Return an unfitted copy with these settings changed."""
+    copy = clone(model)
+    if params:
+        copy.set_params(**{name: clone(value) for name, value in params.items()})
+    return copy
+
+
+def full_name(model: Any, param: str) -> str:
+    """Return a setting's name for `set_params`; a step's own name will do if it is unique."""
+    names = list(_settings(model))
+    matches = [name for name in names if name.endswith(f"__{param}")]
+    # The settings of a step that the grid swaps in are not known until then.
+    if param in names or ("__" in param and param.partition("__")[0] in names):
+        return param
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{param!r} could mean {' or '.join(matches)}. Give the full name.")
+    close = difflib.get_close_matches(param, [name.rpartition("__")[2] for name in names], n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise ValueError(f"{type(model).__name__} has no setting {param!r}.{hint}")
+
+
+def check_values(param: str, values: Any) -> list[Any]:
+    """Return the values to try for one setting, with NumPy's numbers as Python's."""
+    if isinstance(values, (str, bytes)) or not isinstance(values, Iterable):
+        raise TypeError(f"The values of {param!r} must be a list, not {values!r}.")
+    listed = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if not listed:
+        raise ValueError(f"There are no values to try for {param!r}.")
+    return listed
+
+
+def write_value(value: Any) -> str:
+    """Write the value of a setting."""
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def fit_copy(model: Any, part: Part) -> Any:
+    """Return a fitted copy of the model."""
+    copy = clone(model)
+    copy.fit(_protected(model, part.X), _protected(model, part.y))
+    return copy
+
+
+def predict(model: Any, X: Any) -> Any:
+    return model.predict(_protected(model, X))
+
+
+def _protected(model: Any, data: Any) -> Any:
+    """Copy rows that trials share, for a model that may write to them. Ours never do."""
+    steps = [step for _, step in getattr(model, "steps", ())]
+    ours = all(isinstance(part, Estimator) for part in (model, *steps))
+    return data if ours or not hasattr(data, "copy") else data.copy()
+
+
+def _settings(model: Any) -> dict[str, Any]:
+    return model.get_params() if hasattr(model, "get_params") else {}
+
+
+def _run_on_one_thread(trial: Trial) -> Outcome:
+    with limit_threads(1):
+        return trial.run()

@@ -1,0 +1,134 @@
+"""Validation curves: training and validation error as one setting changes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from plainfit._base.parameters import check_int, make_rng
+from plainfit._base.summary import Summary
+from plainfit.selection.curves import Curve, mean_and_spread
+from plainfit.selection.errors import choose_metric, labels_to_stratify, write_error
+from plainfit.selection.folds import check_part, check_validation, draw_folds
+from plainfit.selection.trials import (
+    Trial,
+    check_executor,
+    check_values,
+    configured,
+    draw_seed,
+    full_name,
+    run_trials,
+    seeded,
+    write_value,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationCurve(Curve):
+    """The result of `validation_curve`.
+
+    Attributes
+    ----------
+    param : str
+    values : list of length k
+        The values tried, in the order given.
+    train_error, validation_error : ndarray of shape (k,)
+        The mean errors over the repeats.
+    train_spread, validation_spread : ndarray of shape (k,)
+        Their standard deviations over the repeats; zero for a single one.
+    metric : {"cost", "error rate"}
+    best_value : object
+        The value with the lowest validation error; the first, if several tie.
+    """
+
+    param: str
+    values: list[Any]
+    best_value: Any
+
+    def summary(self) -> Summary:
+        """Return the best value, then the errors of all."""
+        return Summary(
+            f"The best {self.param} is {write_value(self.best_value)}, with a validation "
+            f"{self.metric} of {write_error(self.metric, self.validation_error.min())}."
+            + self._edge_note(),
+            self._table(self.param, map(write_value, self.values)),
+        )
+
+    def _edge_note(self) -> str:
+        alone = (self.validation_error == self.validation_error.min()).sum() == 1
+        if alone and len(self.values) > 2 and all(isinstance(v, Real) for v in self.values):
+            if self.best_value == max(self.values):
+                return " That is the largest value tried, so try larger ones too."
+            if self.best_value == min(self.values) and self.best_value not in (0, 1):
+                return " That is the smallest value tried, so try smaller ones too."
+        return ""
+
+
+def validation_curve(
+    model: Any,
+    X: Any,
+    y: Any,
+    param: str,
+    values: Iterable[Any],
+    *,
+    validation: tuple[Any, Any] | None = None,
+    executor: Executor | None = None,
+    repeats: int = 1,
+    random_state: Any = 0,
+) -> ValidationCurve:
+    """Fit a model with each value of one setting, and find the best on validation rows.
+
+    The error is the cost (squared errors over 2m, with no penalty) for a regressor, and the
+    share of wrong labels for a classifier.
+
+    Parameters
+    ----------
+    model : estimator
+        Anything with `fit`, `predict` and `set_params`. It is copied, and left as it is.
+    X : array, frame, sparse matrix or list of shape (m, ...)
+    y : array-like of shape (m,) or (m, t)
+    param : str
+        The setting. In a pipeline it is "step__name", or just "name" if only one step has it.
+    values : iterable
+        The values to try.
+    validation : (X, y), optional
+        The rows to validate on. By default 20% are held out, stratified for a classifier.
+    executor : concurrent.futures.Executor, optional
+        Runs the fits. The result is the same as without it.
+    repeats : int, default 1
+        How many hold-outs to average over. Five is five-fold cross-validation.
+    random_state : int, Generator or None, default 0
+        Seeds the hold-outs, and any part of the model that has no seed of its own.
+
+    Returns
+    -------
+    ValidationCurve
+    """
+    data, held_out = check_part(X, y), check_validation(validation)
+    metric = choose_metric(model, y)
+    check_executor(executor)
+    repeats = check_int("repeats", repeats)
+    name, values = full_name(model, param), check_values(param, values)
+    rng = make_rng(random_state)
+    seed = draw_seed(rng)
+    candidates = [seeded(configured(model, {name: value}), seed) for value in values]
+    folds = draw_folds(data, labels_to_stratify(metric, y), held_out, rng)
+
+    def trials() -> Iterator[Trial]:
+        for fold in itertools.islice(folds, repeats):
+            training = data if held_out and repeats == 1 else data.take(fold.training_rows)
+            for value, candidate in zip(values, candidates, strict=True):
+                description = f"with {param}={write_value(value)}"
+                yield Trial(candidate, metric, training, fold.validation, description)
+
+    outcomes = run_trials(trials(), repeats * len(values), executor)
+    errors = np.array([(each.train_error, each.validation_error) for each in outcomes])
+    curve = mean_and_spread(errors.reshape(repeats, -1, 2))
+    best_value = values[curve["validation_error"].argmin()]
+    return ValidationCurve(metric, **curve, param=param, values=values, best_value=best_value)
