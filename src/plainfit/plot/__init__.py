@@ -1,0 +1,35 @@
+"""Pictures of models and results. Each function draws on `ax`, or a new figure, and returns it."""
+
+from importlib.util import find_spec
+
+if find_spec("matplotlib") is None:
+    raise ModuleNotFoundError(
+        "Plots and reports need matplotlib: pip install 'plainfit[plot]'", name="matplotlib"
+    )
+
+from plainfit.plot import report
+from plainfit.plot.classes import confusion_matrix, top_words
+from plainfit.plot.components import biplot, loadings, scree
+from plainfit.plot.curves import learning_curve, validation_curve
+from plainfit.plot.descent import cost_by_step, cost_contours, cost_surface
+from plainfit.plot.images import hidden_units, misread, reconstructions
+from plainfit.plot.regression import fit, residuals
+
+__all__ = [
+    "biplot",
+    "confusion_matrix",
+    "cost_by_step",
+    "cost_contours",
+    "cost_surface",
+    "fit",
+    "hidden_units",
+    "learning_curve",
+    "loadings",
+    "misread",
+    "reconstructions",
+    "report",
+    "residuals",
+    "scree",
+    "top_words",
+    "validation_curve",
+]

@@ -1,0 +1,161 @@
+"""Gradient descent at work: the cost at each step, and the bowl that it descends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, PowerNorm
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from plainfit._base.summary import count, number
+from plainfit.plot.inputs import last_step, learnt, only_column, only_target
+from plainfit.plot.style import (
+    AMOUNTS,
+    BLUE,
+    INK,
+    RED,
+    legend,
+    plain_numbers,
+    styled,
+    whole_numbers,
+)
+
+Floats = NDArray[np.float64]
+
+_SHADES = ListedColormap(AMOUNTS(np.linspace(0.8, 0.15, 64)))
+
+
+def cost_by_step(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the training cost as it fell.
+
+    Parameters
+    ----------
+    model : fitted model with `loss_curve_`
+        A network, a regression fitted by descent, or a pipeline that ends in one.
+    ax : Axes, optional
+    """
+    costs = np.asarray(learnt(last_step(model), "loss_curve_", "a model fitted by descent"))
+    if len(costs) == 0:
+        raise ValueError("The model took no steps of descent, so there is no cost to draw.")
+    ax = styled(ax, f"The cost went from {number(costs[0])} to {number(costs[-1])}", "Step", "Cost")
+    ax.plot(costs, color=BLUE, linewidth=2, marker="o" if len(costs) <= 30 else "", markersize=4)
+    if costs.max() > 100 * costs.min() > 0:
+        ax.set(yscale="log", ylabel="Cost (log scale)")
+    whole_numbers(ax.xaxis)
+    plain_numbers(ax.yaxis)
+    return ax
+
+
+def cost_contours(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the cost of every line as contours, with the path of any descent and its end.
+
+    Parameters
+    ----------
+    model : fitted LinearRegression
+    X : array-like of shape (m, 1)
+    y : array-like of shape (m,)
+    ax : Axes, optional
+    """
+    bowl = _Bowl.of(model, X, y)
+    ax = styled(ax, "Contours of the cost", "Intercept", f"Slope of {bowl.column}")
+    intercepts, slopes, costs = bowl.grid(300)
+    levels = bowl.lowest + (costs.max() - bowl.lowest) * np.geomspace(3e-4, 0.6, 9)
+    ax.contour(intercepts, slopes, costs, np.unique(levels), colors=BLUE, linewidths=0.8, alpha=0.6)
+    ax.grid(False)
+    plain_numbers(ax.xaxis, ax.yaxis)
+    legend(ax, _draw_path(ax, *bowl.path.T), loc="upper right")
+    return ax
+
+
+def cost_surface(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the cost of every line as a surface, with the path of any descent and its end.
+
+    Parameters
+    ----------
+    model : fitted LinearRegression
+    X : array-like of shape (m, 1)
+    y : array-like of shape (m,)
+    ax : Axes, optional
+        Flat axes are replaced by 3-D ones in the same place, and those are returned.
+    """
+    bowl = _Bowl.of(model, X, y)
+    space: Any = styled(ax, "")
+    if space.name != "3d":
+        figure, place = space.figure, space.get_subplotspec() or space.get_position().bounds
+        space.remove()
+        add = figure.add_axes if isinstance(place, tuple) else figure.add_subplot
+        space = add(place, projection="3d")
+    styled(space, "The cost surface", "Intercept", f"Slope of {bowl.column}")
+    space.set_zlabel("Cost", color=INK, labelpad=8)
+    space.computed_zorder = False  # The path lies on the surface, and must not sink into it.
+    look = {"cmap": _SHADES, "norm": PowerNorm(0.5), "edgecolor": "white", "linewidth": 0.2}
+    space.plot_surface(*bowl.grid(30), rasterized=True, **look)
+    for axis in (space.xaxis, space.yaxis, space.zaxis):
+        axis.set_major_locator(MaxNLocator(4))
+        axis.set_pane_color("white")
+        plain_numbers(axis)
+    space.view_init(elev=28, azim=-35 if bowl.mean_x > 0 else -145)
+    space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.95)
+    legend(space, _draw_path(space, *bowl.path.T, bowl.cost(*bowl.path.T)), loc="upper left")
+    return space  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class _Bowl:
+    """The cost as a function of intercept and slope, from the data's moments."""
+
+    column: str
+    mean_x: float
+    mean_y: float
+    variance_x: float
+    best_slope: float
+    lowest: float
+    #: The intercept and slope at each step, (steps + 1, 2); just the end if there was no descent.
+    path: Floats
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any) -> _Bowl:
+        (x, column), (actual, _) = only_column(model, X), only_target(X, y)
+        end = np.append(learnt(model, "intercept_", "a fitted line"), model.coef_)
+        if end.size != 2:
+            raise ValueError("This plot needs a model of one column and one target.")
+        if np.ptp(x) == 0:
+            raise ValueError(f"{column} is constant, so every slope fits equally well.")
+        across, up = x - x.mean(), actual - actual.mean()
+        slope = (across @ up) / (across @ across)
+        lowest = np.square(up - slope * across).mean() / 2
+        path = getattr(model, "path_", None)
+        path = np.reshape(end if path is None else path, (-1, 2))
+        return cls(column, x.mean(), actual.mean(), x.var(), slope, lowest, path)
+
+    def cost(self, intercept: Floats, slope: Floats) -> Floats:
+        at_mean = intercept + slope * self.mean_x - self.mean_y
+        return self.lowest + (at_mean**2 + self.variance_x * (slope - self.best_slope) ** 2) / 2
+
+    def grid(self, points: int) -> tuple[Floats, Floats, Floats]:
+        """Return intercepts, slopes and costs on a grid round the bottom that holds the path."""
+        bottom = np.array([self.mean_y - self.best_slope * self.mean_x, self.best_slope])
+        # The box is at least a third as wide as the contour at which the path starts.
+        height = max(self.cost(*self.path[0]) - self.lowest, self.lowest) or 1.0
+        spans = np.sqrt(
+            2 * height / self.variance_x * np.array([self.mean_x**2 + self.variance_x, 1])
+        )
+        reach = np.maximum(spans / 3, 1.25 * np.abs(self.path - bottom).max(axis=0))
+        intercepts, slopes = np.meshgrid(*np.linspace(bottom - reach, bottom + reach, points).T)
+        return intercepts, slopes, self.cost(intercepts, slopes)
+
+
+def _draw_path(ax: Axes, *coordinates: Floats) -> list[Line2D]:
+    intercepts, slopes, *_ = coordinates
+    lines = []
+    if steps := len(slopes) - 1:
+        start = {"marker": "o", "markevery": [0], "markerfacecolor": "white"}
+        lines += ax.plot(*coordinates, color=RED, label=count(steps, "step"), zorder=3, **start)
+    label = f"Intercept {number(intercepts[-1])}, slope {number(slopes[-1])}"
+    end = (values[-1:] for values in coordinates)
+    return lines + ax.plot(*end, "X", color=INK, markersize=8, label=label, zorder=4)

@@ -1,0 +1,135 @@
+"""A report in one HTML file, which loads nothing and runs nothing."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from plainfit._base.summary import Summary, Table, printable
+from plainfit.io.atomic import atomic_write
+from plainfit.plot.style import FIGURE
+
+Picture = Callable[..., object]
+Item = str | Table | Picture
+
+_PAGE = """\
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{sections}
+</body>
+</html>
+"""
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
+       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
+h1, h2, p { overflow-wrap: anywhere; }
+h1 { font-size: 1.7rem; line-height: 1.2; }
+h2 { font-size: 1.2rem; margin: 2rem 0 .5rem; border-bottom: 1px solid #e6e6e6; }
+p { max-width: 46rem; white-space: pre-line; }
+section:first-of-type > p:first-of-type { font-size: 1.1rem; background: #eaf4fa;
+       border-left: 4px solid #0072b2; padding: .75rem 1rem; }
+.table { overflow-x: auto; margin: 1rem 0; }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .2rem .75rem; text-align: left; border-bottom: 1px solid #e6e6e6; }
+th { border-color: #777; vertical-align: bottom; }
+.figure { text-align: right; }
+td.figure { white-space: nowrap; }
+img { width: 33rem; max-width: 100%; margin: .75rem .5rem .75rem 0; vertical-align: top; }
+@media print { img, tr { break-inside: avoid; } h2 { break-after: avoid; } }
+"""
+# Text stays text, so that the browser's fonts supply any script; ids are the same on every run.
+_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "plainfit", "svg.image_inline": True}
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+
+
+def write_report(
+    path: str | os.PathLike[str], title: str, sections: Mapping[str, Iterable[Item]]
+) -> None:
+    """Write text, tables and pictures to one HTML file. A failure leaves any old file whole.
+
+    Parameters
+    ----------
+    path : path-like
+    title : str
+    sections : dict of str to list
+        The items under each heading, in order; the first paragraph is set off as the finding.
+        An item is a paragraph, a model's `summary()`, or a picture: a function that takes `ax=`,
+        such as `functools.partial(plot.scree, pca)`.
+    """
+    body = "\n".join(_section(heading, items) for heading, items in sections.items())
+    page = _PAGE.format(title=_text(title), style=_STYLE, sections=body)
+    with atomic_write(path) as file:
+        file.write(page.encode())
+
+
+def _section(heading: str, items: Iterable[Item]) -> str:
+    elements = "\n".join(_elements([items] if isinstance(items, str) else items))
+    return f"<section>\n<h2>{_text(heading)}</h2>\n{elements}\n</section>"
+
+
+def _elements(items: Iterable[Item]) -> Iterator[str]:
+    for item in items:
+        if isinstance(item, Summary):
+            yield from _elements(item.blocks)
+        elif isinstance(item, str):
+            yield f"<p>{_text(item)}</p>"
+        elif isinstance(item, Table):
+            yield _table(item)
+        elif callable(item):
+            yield _picture(item)
+        else:
+            raise TypeError(
+                "A report holds text, summaries and functions that draw on ax=, "
+                f"not {type(item).__name__}."
+            )
+
+
+def _table(table: Table) -> str:
+    kinds = [' class="figure"' if numeric else "" for numeric in table.numeric]
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        pairs = zip(kinds, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{kind}>{_text(cell)}</{tag}>' for kind, cell in pairs)}</tr>"
+
+    body = "\n".join(row("td", cells) for cells in table.rows)
+    head = row("th", table.header)
+    return f'<div class="table"><table>\n<thead>{head}</thead>\n{body}\n</table></div>'
+
+
+def _picture(draw: Picture) -> str:
+    svg = io.BytesIO()
+    # A report looks the same whatever the user's own matplotlib settings.
+    with matplotlib.style.context(["default", _SVG_SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(**FIGURE)
+        draw(ax=figure.add_subplot())
+        # The crop is only from above and below, so that all pictures keep one scale.
+        figure.draw_without_rendering()
+        box = figure.get_tightbbox().padded(0.05)
+        box.intervalx = figure.bbox_inches.intervalx
+        figure.savefig(svg, format="svg", dpi=150, bbox_inches=box, metadata=_NO_METADATA)
+    description = " ".join(ax.get_title(loc) for ax in figure.axes for loc in ("left", "center"))
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    alt = _text(description.strip().replace(r"\$", "$"))
+    return f'<img alt="{alt}" src="{source}">'
+
+
+def _text(text: str) -> str:
+    return html.escape("\n".join(map(printable, text.splitlines())))
