@@ -1,0 +1,92 @@
+"""From the bytes of a message to text: transfer encodings, charsets and encoded headers."""
+
+import binascii
+import re
+
+import webencodings
+
+# Charsets that mail uses, but that the web's table of labels leaves out or blanks.
+_MAIL_ONLY = frozenset(
+    "utf-7 utf-32 iso-2022-kr hz-gb-2312 cp437 cp850 cp852 cp874 cp932 cp936 cp949 cp950".split()
+)
+# In these, bytes that happen to be valid UTF-8 mean something else.
+_ASCII_IS_NOT_TEXT = ("utf-7", "utf-16", "utf-32", "iso-2022", "hz")
+_STRAY_BYTES = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
+}
+
+_NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+# A line with words and spaces in it is a footer that a mailing list added after the encoded text.
+_BASE64_LINES = re.compile(rb"(?:[ \t]*+\S*+[ \t]*+(?:\n|\Z))*+")
+_PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
+_ENCODED_WORD = re.compile(rb"=\?([^?\s]*+)\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
+
+
+def decode_text(data: bytes, label: str = "") -> str:
+    """Decode text whose charset label may be missing, unknown or wrong.
+
+    Valid UTF-8 is hardly ever an accident, so it overrules the label. Without a usable label, the
+    bytes that are not UTF-8 are read as Windows-1252, as mail programs read them.
+    """
+    codec = _codec(label)
+    if not codec.startswith(_ASCII_IS_NOT_TEXT):
+        try:
+            return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8")
+        except UnicodeDecodeError:
+            if codec == "utf-8":
+                return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
+    if codec in _MAIL_ONLY:
+        return data.decode(codec, "replace")
+    return str(webencodings.decode(data, codec)[0])
+
+
+def _codec(label: str) -> str:
+    label = label.strip().lower()
+    if label in _MAIL_ONLY:
+        return label
+    encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
+    if encoding is None or "ascii" in label or encoding.name in ("replacement", "x-user-defined"):
+        return "utf-8"
+    return str(encoding.name)
+
+
+def decode_transfer(body: bytes, encoding: str) -> bytes:
+    """Undo the Content-Transfer-Encoding called `encoding` (in lower case)."""
+    if "base64" in encoding:
+        lines = _BASE64_LINES.match(body)
+        end = lines.end() if lines else 0
+        footer = body[end:]
+        return _from_base64(body[:end]) + (b"\n" + footer if footer and end else footer)
+    if "quoted" in encoding:
+        return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"", body))
+    return body
+
+
+def _from_base64(data: bytes) -> bytes:
+    # Some senders pad every line, and others not even the last.
+    runs = data.translate(None, _NOT_BASE64).split(b"=")
+    return b"".join(
+        binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
+    )
+
+
+def decode_header(value: bytes, label: str = "") -> str:
+    """Decode header text with its RFC 2047 encoded words; `label` is the charset of the rest."""
+    if value.isascii() and b"=?" not in value and b"\x1b" not in value:
+        return value.decode("ascii")
+    if _codec(label).startswith(("utf-16", "utf-32")):
+        label = ""
+    pieces = _ENCODED_WORD.split(value)
+    # Neighbouring words in one charset are decoded together: a character may span two of them.
+    runs = [(label, [pieces[0]])]
+    for index in range(1, len(pieces), 4):
+        charset, encoding, text, gap = pieces[index : index + 4]
+        name = charset.decode("latin-1").partition("*")[0].lower()
+        data = _from_base64(text) if encoding in b"bB" else binascii.a2b_qp(text, header=True)
+        if name == runs[-1][0] and not name.startswith("utf-16"):
+            runs[-1][1].append(data)
+        else:
+            runs.append((name, [data]))
+        if gap.strip():
+            runs.append((label, [gap]))
+    return "".join(decode_text(b"".join(parts), name) for name, parts in runs)

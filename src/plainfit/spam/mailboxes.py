@@ -1,0 +1,145 @@
+"""Messages from files, mboxes, Maildirs and folder trees. Nothing here writes."""
+
+import codecs
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+
+from plainfit.spam.message import FIELD, KNOWN_FIELD, MAX_MESSAGE_BYTES
+
+_CHUNK_BYTES = 1 << 20
+_LONGEST_SEPARATOR = 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+_INDEX_FILES = re.compile(
+    r"cmds|dovecot.*|table_of_contents|Info\.plist|Thumbs\.db|desktop\.ini|.*\.(?:msf|lock)"
+)
+
+# Writers do not all escape "From " in bodies, so a separator must look like one: a header comes
+# next, and either the date is in the usual form or the field is a well-known one.
+_ENVELOPE = (
+    rb"From (?:.{0,300}? [A-Z][a-z]{2} +\d\d? +\d\d?:\d\d.{0,40}\n(?=>?From |" + FIELD + rb")"
+    rb"|(?:\S{0,300}|.{0,300}?\d:\d\d.{0,40})[ \r]{0,9}\n(?=" + KNOWN_FIELD + rb"))"
+)
+_FIRST_ENVELOPE = re.compile(rb"\s*+From (?! *:).*+\n(?=>?From |" + FIELD + rb")")
+_SEPARATOR = re.compile(rb"\n" + _ENVELOPE)
+_ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
+
+
+def read_mail(path: str | os.PathLike[str]) -> Iterator[bytes]:
+    """Yield the raw messages in a file, an mbox, a Maildir or a tree of folders.
+
+    Files are read in order of their names, one message at a time, and may be gzipped. Within a
+    folder, hidden files and folders, empty files and mail programs' indexes are passed over, as is
+    a Maildir's ``tmp``. So a Maildir's ``.Junk`` is read only if you name it.
+
+    Parameters
+    ----------
+    path : str or path-like
+        Where the mail is. Nothing there is created or changed.
+
+    Returns
+    -------
+    iterator of bytes
+        Each message, without an mbox's separator line, and cut off at 64 MB.
+
+    Raises
+    ------
+    FileNotFoundError
+        At once, if there is nothing at `path`.
+    """
+    return (raw for _, raw in read_named_mail(path))
+
+
+def read_named_mail(path: str | os.PathLike[str]) -> Iterator[tuple[str, bytes]]:
+    """Like `read_mail`, with each message's file name, and its number if the file holds several."""
+    name = os.path.expanduser(path)
+    os.stat(name)
+    return _read_folder(name, set()) if os.path.isdir(name) else _read_file(name)
+
+
+def _read_folder(folder: str, visited: set[str]) -> Iterator[tuple[str, bytes]]:
+    real_path = os.path.realpath(folder)
+    if real_path in visited:  # a loop of symbolic links
+        return
+    visited.add(real_path)
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    is_maildir = _is_maildir(folder)
+    parent, name = os.path.split(real_path)
+    one_per_file = name in ("cur", "new") and _is_maildir(parent)
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            if not (is_maildir and entry.name == "tmp"):
+                yield from _read_folder(entry.path, visited)
+        elif entry.is_file() and not is_maildir and not _INDEX_FILES.fullmatch(entry.name):
+            try:
+                yield from _read_file(entry.path, may_be_mbox=not one_per_file)
+            except FileNotFoundError:
+                continue  # a mail program moved it after the folder was listed
+
+
+def _is_maildir(folder: str) -> bool:
+    return sum(os.path.isdir(os.path.join(folder, name)) for name in ("cur", "new", "tmp")) >= 2
+
+
+def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, bytes]]:
+    with open(path, "rb", buffering=1 << 16) as file:
+        if not file.peek(2).startswith(_GZIP_MAGIC):
+            yield from _read_stream(path, file.read, may_be_mbox)
+            return
+        try:
+            yield from _read_stream(path, gzip.GzipFile(fileobj=file).read, may_be_mbox)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path} is a damaged gzip file: {error}") from error
+
+
+def _read_stream(
+    path: str, read: Callable[[int], bytes], may_be_mbox: bool
+) -> Iterator[tuple[str, bytes]]:
+    start = read(1 << 16)
+    envelope = _FIRST_ENVELOPE.match(start, 3 if start.startswith(codecs.BOM_UTF8) else 0)
+    if not (may_be_mbox and envelope):
+        if len(start) == 1 << 16:
+            start += read(MAX_MESSAGE_BYTES - len(start))
+        if start and not start.isspace():
+            yield path, start
+        return
+    for number, (message, is_last) in enumerate(_split_mbox(start[envelope.end() :], read), 1):
+        yield path if is_last and number == 1 else f"{path}:{number}", _unescape(message)
+
+
+def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Yield each message, and whether it is the last, holding one message and one chunk at most."""
+    message = bytearray()
+    while True:
+        chunk = read(_CHUNK_BYTES)
+        pending += chunk
+        # A separator near the end may be incomplete, so that part waits for the next chunk.
+        settled = max(len(pending) - _LONGEST_SEPARATOR, 0) if chunk else len(pending)
+        start = 0
+        for separator in _SEPARATOR.finditer(pending):
+            if separator.start() >= settled:
+                break
+            message += pending[start : separator.start() + 1]
+            yield bytes(message[:MAX_MESSAGE_BYTES]), False
+            message.clear()
+            start = separator.end()
+        if len(message) < MAX_MESSAGE_BYTES:
+            message += pending[start:settled]
+        if not chunk:
+            yield bytes(message[:MAX_MESSAGE_BYTES]), True
+            return
+        pending = pending[max(start, settled) :]
+
+
+def _unescape(message: bytes) -> bytes:
+    """Undo what an mbox adds: ">" before "From ", and an empty line at the end."""
+    if b">From " in message:
+        message = _ESCAPED_FROM.sub(b"\n", message)
+    if message.endswith(b"\r\n\r\n"):
+        return message[:-2]
+    return message[:-1] if message.endswith(b"\n\n") else message

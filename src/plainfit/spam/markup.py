@@ -1,0 +1,77 @@
+"""The text that a reader sees in an HTML part.
+
+This reads tags and builds no tree. HTML's tree-building rules take quadratic time and memory on
+markup that any sender can write, and nothing here needs them.
+"""
+
+import html
+import re
+
+# Every alternative either matches or fails at once, so one pass is linear even on broken markup.
+_ATTRIBUTES = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
+_MARKUP = re.compile(
+    rf"""<(?:
+        (?=[sStT])(?i:
+            script(?![^\s/>]) .*? (?:</script[^>]*+>|\Z)
+          | style(?![^\s/>]) .*? (?:</style[^>]*+>|(?=<body)|\Z)
+          | title(?![^\s/>]) [^<]*+
+        )
+      | (/?[a-zA-Z][^\s/>]*+) ({_ATTRIBUTES}) >?
+      | !--(?:-?>|.*?(?:--!?>|\Z))
+      | [!?/][^>]*+>?
+    )""",
+    re.DOTALL | re.VERBOSE | re.ASCII,
+)
+_BLOCKS = """address article aside blockquote body br button caption center dd details div dl dt
+    fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main marquee nav ol
+    option p pre section select summary table tbody td textarea tfoot th thead tr ul""".split()
+_NEVER_CLOSED = frozenset("area base br col embed hr img input link meta source wbr".split())
+_BREAK = "\0"  # stands for a line break while white space is collapsed
+_GAPS = {slash + name: _BREAK for name in _BLOCKS for slash in ("", "/")}
+_BREAKS = re.compile(r"\0[ \0]*+")
+
+_HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
+_HIDDEN_ATTRIBUTE = re.compile(r"""(?:[^"']|"[^"]*+"|'[^']*+')*?\shidden(?![^\s=/])""")
+_LONG_REFERENCE = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*+")
+
+
+def visible_text(source: str) -> tuple[str, str]:
+    """Return the text that `source` shows, a line for each block, and its tags' attributes."""
+    pieces = _MARKUP.split(source.replace(_BREAK, ""))
+    texts = pieces[0::3]
+    names = [name.lower() if name else "" for name in pieces[1::3]]
+    attributes = " ".join(filter(None, pieces[2::3])).lower()
+    gaps = [_GAPS.get(name, "") for name in names]
+    if " hidden" in attributes or _HIDING_STYLE.search(attributes):
+        for start, stop in _hidden_spans(names, pieces[2::3]):
+            texts[start + 1 : stop + 1] = [""] * (stop - start)
+            gaps[start : stop + 1] = [""] * (stop + 1 - start)
+
+    shown = [""] * (len(texts) + len(gaps))
+    shown[0::2], shown[1::2] = texts, gaps
+    text = " ".join(_unescape("".join(shown)).split())
+    return _BREAKS.sub("\n", text).replace(" \n", "\n").strip(), attributes
+
+
+def _unescape(text: str) -> str:
+    # int() refuses thousands of digits, so such references are shortened first.
+    text = _LONG_REFERENCE.sub(r"&#\1", text.replace("&nbsp;", " "))
+    return html.unescape(text)
+
+
+def _hidden_spans(names: list[str], attributes: list[str | None]) -> list[tuple[int, int]]:
+    """Find the first and last tag of each outermost hidden element. An unclosed one is shown."""
+    spans: list[tuple[int, int]] = []
+    unclosed: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        if not name.startswith("/"):
+            if name not in _NEVER_CLOSED:
+                unclosed.setdefault(name, []).append(index)
+        elif starts := unclosed.get(name[1:]):
+            start = starts.pop()
+            written = (attributes[start] or "").lower()
+            if _HIDING_STYLE.search(written) or _HIDDEN_ATTRIBUTE.match(written):
+                while spans and spans[-1][1] > start:
+                    start = min(start, spans.pop()[0])
+                spans.append((start, index))
+    return spans

@@ -1,0 +1,217 @@
+"""One raw message, taken apart: its header, its subject and the text that a reader would see.
+
+The standard library's parser works line by line in Python and trusts the structure. Here a few
+regular expressions find the same parts several times faster, and forgive what real mail breaks.
+"""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from plainfit.spam.charsets import decode_header, decode_text, decode_transfer
+from plainfit.spam.markup import visible_text
+
+MAX_MESSAGE_BYTES = 64 << 20
+MAX_HEADER_BYTES = 1 << 20
+MAX_TEXT_BYTES = 4 << 20
+MAX_PARTS = 2_000
+MAX_DEPTH = 32
+
+FIELD = rb"[!-9;-~]++[ \t]*+:(?!//)"
+KNOWN_FIELD = (
+    rb"(?i:subject|from|to|cc|date|received|sender|reply-to|return-path|message-id|mime-version"
+    rb"|(?:content|x|list|delivered|dkim|arc|authentication)-[!-9;-~]++)[ \t]*+:"
+)
+FIELD_VALUE = rb".*+(?:\n[ \t].*+)*+"
+
+_FIELDS = re.compile(rb"(?:" + FIELD + rb".*+\n?(?:[ \t]++\S.*+\n?)*+)*+")
+_KNOWN_LINE = re.compile(rb"^" + KNOWN_FIELD, re.MULTILINE)
+_PREAMBLE = re.compile(rb"\s*+(?:>?From [^:\n].*+\n(?=" + FIELD + rb"))?")
+_NEEDED_FIELDS = re.compile(
+    rb"\n(?=[sScC])(?i:(subject|content-(?:type|transfer-encoding|disposition)))[ \t]*+:("
+    + FIELD_VALUE
+    + rb")"
+)
+_MEDIA_TYPE = re.compile(rb"""[\s"']*+([a-z]++)\s*+/\s*+([\w.+-]++)""")
+_CHARSET = re.compile(rb"""charset\*?\s*+=\s*+(?:3d)?["'\s]*+([\w.:-]++)""", re.IGNORECASE)
+_BOUNDARY = re.compile(rb'boundary(\*\d*+\*?)?\s*+=\s*+(?:"([^"]++)|([^\s;]++))', re.IGNORECASE)
+_FIRST_DELIMITER = re.compile(rb"^--(\S.*+)\n(?i:content-)", re.MULTILINE)
+_HTML_START = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Message:
+    """What a message holds. `header` has the fields of the message and then those of its parts."""
+
+    subject: str = ""
+    body: str = ""
+    header: bytes = b""
+    html_attributes: str = ""
+
+
+def mail_text(raw: bytes) -> str:
+    """Return a message's subject, and then the text that a reader would see.
+
+    MIME parts, transfer encodings, charsets, encoded headers and HTML are all undone. Of
+    alternative parts, the last one with text is shown, as in a mail program. Attached text is used
+    only when the message has no other. A malformed message gives what text it has.
+
+    Parameters
+    ----------
+    raw : bytes
+        One message, as `read_mail` yields it.
+
+    Returns
+    -------
+    str
+        The subject on the first line, if there is one, and then the body.
+
+    Notes
+    -----
+    Only the first 64 MB of a message are read, and in them the first 2,000 parts and 4 MB of text.
+    Parts nested more than 32 deep are read as plain text.
+    """
+    if not isinstance(raw, bytes | bytearray | memoryview):
+        raise TypeError(
+            f"mail_text takes a raw message as bytes, not {type(raw).__name__}. "
+            "Read the file with read_mail, or in binary mode."
+        )
+    message = parse_message(bytes(raw))
+    return "\n".join(filter(None, (message.subject, message.body)))
+
+
+def parse_message(raw: bytes) -> Message:
+    """Take a message apart. No sequence of bytes is an error."""
+    raw = raw[:MAX_MESSAGE_BYTES].removeprefix(codecs.BOM_UTF8)
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raw = raw.decode("utf-16", "replace").encode()
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
+    header, body = split_message(raw)
+    walk = _Walk()
+    subject, text = walk.read(header, body, depth=0)
+    if not text.strip():
+        text = "\n".join(walk.attached)
+    return Message(subject, text, b"".join(walk.headers), " ".join(walk.html_attributes))
+
+
+def split_message(raw: bytes) -> tuple[bytes, bytes]:
+    """Split a message with LF line ends into header and body, leaving out an mbox's From line."""
+    header, body = _split_part(raw[_match_end(_PREAMBLE, raw) :])
+    # Text such as "Winner: call now" only looks like a header.
+    return (header, body) if _KNOWN_LINE.search(header) else (b"", raw)
+
+
+def _split_part(part: bytes) -> tuple[bytes, bytes]:
+    end = _match_end(_FIELDS, part)
+    if not part.startswith(b"\n", end):
+        # A stray line is either a broken fold, with more fields to come, or the start of the body.
+        blank = part.find(b"\n\n", end)
+        stop = blank + 1 if blank >= 0 else len(part)
+        for known in _KNOWN_LINE.finditer(part, end, min(stop, MAX_HEADER_BYTES)):
+            if known.start() >= end:
+                end = _match_end(_FIELDS, part, known.start())
+    return part[: min(end, MAX_HEADER_BYTES)], part[end + part.startswith(b"\n", end) :]
+
+
+def _match_end(pattern: re.Pattern[bytes], data: bytes, start: int = 0) -> int:
+    match = pattern.match(data, start)
+    return match.end() if match else start
+
+
+class _Walk:
+    """One visit to every part of a message, within the limits."""
+
+    def __init__(self) -> None:
+        self.headers: list[bytes] = []
+        self.html_attributes: list[str] = []
+        self.attached: list[str] = []
+        self.text_left = MAX_TEXT_BYTES
+
+    def read(self, header: bytes, body: bytes, depth: int, default: bytes = b"") -> tuple[str, str]:
+        """Return the subject and the text of a part, whose type is `default` if it names none."""
+        self.headers.append(b"\n" + header.rstrip())
+        fields = {
+            name.lower(): value for name, value in _NEEDED_FIELDS.findall(self.headers[-1])[::-1]
+        }
+        content_type = fields.get(b"content-type", default)
+        charset = _charset(content_type)
+        subject = " ".join(decode_header(fields.get(b"subject", b""), charset).split())
+
+        media = _MEDIA_TYPE.match(content_type.lower())
+        kind, subtype = media.groups() if media else (b"text", b"")
+        if kind == b"multipart" and depth < MAX_DEPTH:
+            if parts := _split_multipart(body, content_type):
+                return subject, self._read_parts(parts, subtype, depth + 1)
+        elif kind not in (b"text", b"message", b"multipart"):
+            return subject, ""
+
+        encoding = fields.get(b"content-transfer-encoding", b"").decode("latin-1").lower()
+        if kind == b"message" and subtype in (b"rfc822", b"global") and depth < MAX_DEPTH:
+            inner = decode_transfer(body, encoding).replace(b"\r\n", b"\n")
+            return subject, "\n".join(filter(None, self.read(*split_message(inner), depth + 1)))
+
+        text = self._read_text(body, encoding, subtype, charset)
+        if depth and b"attachment" in fields.get(b"content-disposition", b"")[:20].lower():
+            self.attached.append(text)
+            return subject, ""
+        return subject, text
+
+    def _read_parts(self, parts: list[bytes], subtype: bytes, depth: int) -> str:
+        default = b"message/rfc822" if subtype == b"digest" else b""
+        texts = []
+        for part in reversed(parts) if subtype == b"alternative" else parts:
+            if len(self.headers) > MAX_PARTS:
+                break
+            header, body = _split_part(part)
+            if header and not _KNOWN_LINE.search(header):
+                header, body = b"", part
+            text = self.read(header, body, depth, default)[1]
+            if text and not text.isspace():
+                texts.append(text)
+                if subtype == b"alternative":
+                    break
+        return "\n".join(texts)
+
+    def _read_text(self, body: bytes, encoding: str, subtype: bytes, charset: str) -> str:
+        body = body[: self.text_left]
+        self.text_left -= len(body)
+        data = decode_transfer(body, encoding)
+        if subtype != b"html" and not _HTML_START.match(data):
+            text = decode_text(data, charset)
+            return text.replace("\r\n", "\n") if "\r" in text else text
+        # Without a label in the header, a <meta> tag may name the charset.
+        text, attributes = visible_text(decode_text(data, charset or _charset(data[:1024])))
+        self.html_attributes.append(attributes)
+        return text
+
+
+def _charset(declaration: bytes) -> str:
+    match = _CHARSET.search(declaration)
+    return match[1].decode("ascii") if match else ""
+
+
+def _split_multipart(body: bytes, content_type: bytes) -> list[bytes]:
+    """Split at the declared boundary or, if that never occurs, at the one that the body uses."""
+    pieces = _BOUNDARY.findall(content_type)
+    continued = pieces if pieces and pieces[0][0] else pieces[:1]  # RFC 2231 continuations
+    declared = b"".join(quoted or bare for _, quoted, bare in continued)
+    if declared and (parts := _split_at(body, declared.rstrip())):
+        return parts
+    used = _FIRST_DELIMITER.search(body)
+    return _split_at(body, used[1].rstrip()) if used else []
+
+
+def _split_at(body: bytes, boundary: bytes) -> list[bytes]:
+    delimiter = b"\n--" + boundary
+    parts: list[list[bytes]] = []
+    for piece in (b"\n" + body).split(delimiter, MAX_PARTS)[1:]:
+        rest_of_line, _, part = piece.partition(b"\n")
+        rest_of_line = rest_of_line.strip()
+        if rest_of_line == b"--":
+            break
+        if not rest_of_line:
+            parts.append([part])
+        elif parts:  # an inner boundary that starts with this one
+            parts[-1].append(piece)
+    return [delimiter.join(pieces) for pieces in parts]
