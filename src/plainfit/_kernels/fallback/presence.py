@@ -1,0 +1,102 @@
+"""Texts to words, and words to rows of column numbers.
+
+What a character does is looked up in `kinds`, a table with one of the constants below for every
+code point. Rows are the `indptr` (int64) and `indices` (int32) of a CSR matrix with no values.
+"""
+
+import re
+from collections import defaultdict
+from itertools import chain, count, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNKNOWN = 0  # not looked up yet
+SEPARATOR = 1
+LETTER = 2  # a run of these is a word
+MARK = 3  # belongs to the character before it, and starts no word
+UNSPACED = 4  # from a script written without spaces: each neighbouring pair is a word
+SYMBOL = 5  # a word on its own
+INVISIBLE = 6  # as if it were not there
+
+Kinds = NDArray[np.uint8]
+Indptr = NDArray[np.int64]
+Indices = NDArray[np.int32]
+
+_MARK_FLAG, _UNSPACED_FLAG = "\x01", "\x02"
+_LOOSE_MARKS = re.compile("\x01(?<![^ ]\x01).(?:\x01.)*")
+_UNSPACED_RUN = re.compile("\x02.(?:[\x01\x02].)*")
+
+
+class _Spacing(dict[int, str]):
+    """A table for `str.translate` that puts spaces between words, and flags the special kinds."""
+
+    def __init__(self, kinds: Kinds) -> None:
+        self.kinds = kinds
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code).lower() if code < 128 else chr(code)
+        self[code] = {
+            LETTER: character,
+            MARK: _MARK_FLAG + character,
+            UNSPACED: _UNSPACED_FLAG + character,
+            SYMBOL: f" {character} ",
+            INVISIBLE: "",
+        }.get(self.kinds.item(code), " ")
+        return self[code]
+
+    def split(self, text: str) -> list[str]:
+        spaced = str.translate(text, self)
+        if not spaced.isascii():
+            spaced = _UNSPACED_RUN.sub(_pairs, _LOOSE_MARKS.sub("", spaced))
+            spaced = spaced.replace(_MARK_FLAG, "")
+        return spaced.split()
+
+
+def _pairs(run: re.Match[str]) -> str:
+    characters = run[0].split(_UNSPACED_FLAG)[1:]
+    return f" {' '.join(map(''.join, pairwise(characters))) or characters[0]} "
+
+
+def unknown_characters(texts: list[str], kinds: Kinds) -> set[int]:
+    """Return the code points in `texts` whose kind is UNKNOWN. Those of ASCII never are."""
+    characters = set().union(*(text for text in texts if not text.isascii()))
+    return {code for code in map(ord, characters) if kinds[code] == UNKNOWN}
+
+
+def split_words(text: str, kinds: Kinds) -> list[str]:
+    """Return the words of a text in order, with ASCII letters in lower case."""
+    return _Spacing(kinds).split(text)
+
+
+def find_words(texts: list[str], kinds: Kinds) -> tuple[list[str], Indptr, Indices]:
+    """Return the distinct words, and a row of word numbers for each text, all as first seen."""
+    spacing = _Spacing(kinds)
+    rows = [dict.fromkeys(spacing.split(text)) for text in texts]
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    indptr = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    indices = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32, indptr[-1])
+    return list(numbers), indptr, indices
+
+
+def renumber(
+    parts: list[tuple[Indptr, Indices, Indices]], n_columns: int, ordered: bool
+) -> tuple[Indptr, Indices]:
+    """Give rows new column numbers, and unite row i of every part, with no repeats.
+
+    A part is (indptr, indices, columns): index j becomes columns[j], or is dropped if that is -1.
+    Each row comes back rising if `ordered`, and otherwise in any order.
+    """
+    row_starts = np.arange(len(parts[0][0])) * n_columns
+    found = []
+    for indptr, indices, columns in parts:
+        new = columns[indices]
+        found.append((np.repeat(row_starts[:-1], np.diff(indptr)) + new)[new >= 0])
+    cells = np.sort(np.concatenate(found))
+    cells = cells[np.diff(cells, prepend=-1) > 0]
+    return np.searchsorted(cells, row_starts), (cells % max(n_columns, 1)).astype(np.int32)
+
+
+def spelling_order(words: list[str]) -> NDArray[np.intp]:
+    """Return the positions that sort distinct words by code point."""
+    return np.array(sorted(range(len(words)), key=words.__getitem__), dtype=np.intp)

@@ -1,0 +1,131 @@
+"""A hash table that numbers words as it first sees them, and the growing buffers that it uses."""
+
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcmp, memcpy
+
+cdef enum:
+    SHORT_WORD = 15  # up to this many bytes, a word is its own key
+
+
+cdef struct Buffer:
+    uint8_t* data
+    size_t used
+    size_t capacity
+
+
+cdef struct Slot:
+    uint64_t head  # the first eight bytes; zero in an empty slot
+    uint64_t tail  # the rest of a short word, or a hash of the rest of a long one
+    int32_t number
+    int32_t last_row
+
+
+cdef struct Lexicon:
+    Slot* slots
+    int bits  # there are 2 ** bits slots
+    int32_t count
+    uint64_t seed  # random, so that a sender cannot choose words that collide
+    Buffer letters  # the words, end to end
+    Buffer starts  # size_t: where each word starts in `letters`, and where the last one ends
+
+
+cdef inline int reserve(Buffer* buffer, size_t more) except -1 nogil:
+    cdef size_t capacity = 2 * buffer.used + more
+    cdef void* data
+    if buffer.used + more > buffer.capacity:
+        data = realloc(buffer.data, capacity)
+        if data == NULL:
+            raise MemoryError
+        buffer.data, buffer.capacity = <uint8_t*> data, capacity
+    return 0
+
+
+cdef inline int append(Buffer* buffer, const void* data, size_t size) except -1 nogil:
+    reserve(buffer, size)
+    memcpy(buffer.data + buffer.used, data, size)
+    buffer.used += size
+    return 0
+
+
+cdef inline uint64_t load(const uint8_t* data, size_t size) noexcept nogil:
+    """Read eight bytes, and keep the first `size` of them."""
+    cdef uint64_t value, one = 1
+    cdef size_t half = 4 * min(size, <size_t> 8)  # C cannot shift by 64 at once
+    memcpy(&value, data, 8)
+    return value & ((one << half << half) - 1)
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
+    return (state ^ (state >> 29) ^ value) * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline size_t home(const Lexicon* lexicon, uint64_t head, uint64_t tail) noexcept nogil:
+    return mix(mix(lexicon.seed, head), tail) >> (64 - lexicon.bits)
+
+
+cdef inline int resize(Lexicon* lexicon, int bits) except -1 nogil:
+    cdef size_t size = <size_t> 1 << bits, old_size = <size_t> 1 << lexicon.bits, i, at
+    cdef Slot* old = lexicon.slots
+    cdef Slot* slots = <Slot*> calloc(size, sizeof(Slot)) if bits <= 31 else NULL
+    if slots == NULL:
+        raise MemoryError
+    lexicon.slots, lexicon.bits = slots, bits
+    for i in range(old_size if old != NULL else 0):
+        if old[i].head != 0:
+            at = home(lexicon, old[i].head, old[i].tail)
+            while slots[at].head != 0:
+                at = (at + 1) & (size - 1)
+            slots[at] = old[i]
+    free(old)
+    return 0
+
+
+cdef inline int open_lexicon(Lexicon* lexicon, int bits, uint64_t seed) except -1 nogil:
+    lexicon.seed = seed
+    append(&lexicon.starts, &lexicon.letters.used, sizeof(size_t))
+    return resize(lexicon, bits)
+
+
+cdef inline void close_lexicon(Lexicon* lexicon) noexcept nogil:
+    free(lexicon.slots)
+    free(lexicon.letters.data)
+    free(lexicon.starts.data)
+
+
+cdef inline bint spells(
+    const Lexicon* lexicon, int32_t number, const uint8_t* word, size_t size
+) noexcept nogil:
+    cdef const size_t* start = <const size_t*> lexicon.starts.data + number
+    return start[1] - start[0] == size and memcmp(lexicon.letters.data + start[0], word, size) == 0
+
+
+cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) except NULL nogil:
+    """Find or add a word, past whose end 16 bytes can be read."""
+    cdef uint64_t head = load(word, size), tail = load(word + 8, max(size, <size_t> 8) - 8)
+    cdef size_t at = 16
+    cdef Slot* slot
+    if size > SHORT_WORD:
+        tail = mix(lexicon.seed, tail)
+        while at < size:
+            tail = mix(tail, load(word + at, size - at))
+            at += 8
+        tail |= 1ULL << 63  # a short word's last byte is zero
+    at = home(lexicon, head, tail)
+    while True:
+        slot = lexicon.slots + at
+        if ((slot.head ^ head) | (slot.tail ^ tail)) == 0:
+            if size <= SHORT_WORD or spells(lexicon, slot.number, word, size):
+                return slot
+        elif slot.head == 0:
+            if lexicon.count >> (lexicon.bits - 1) == 0:
+                break
+            resize(lexicon, lexicon.bits + 1)
+            at = home(lexicon, head, tail)
+            continue
+        at = (at + 1) & ((<size_t> 1 << lexicon.bits) - 1)
+    append(&lexicon.letters, word, size)
+    append(&lexicon.starts, &lexicon.letters.used, sizeof(size_t))
+    slot[0] = Slot(head, tail, lexicon.count, -1)
+    lexicon.count += 1
+    return slot

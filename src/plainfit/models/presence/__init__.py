@@ -1,0 +1,5 @@
+"""Text to rows of ones and zeros."""
+
+from plainfit.models.presence.vectorizer import PresenceVectorizer
+
+__all__ = ["PresenceVectorizer"]

@@ -1,0 +1,101 @@
+"""How many documents hold each term. Counts merge, so batches and Dask workers share one path."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit import _kernels
+from plainfit._runtime.pool import map_tasks
+
+Numbers = NDArray[np.int32]
+
+
+class Rows(NamedTuple):
+    """Row i has its ones in the columns indices[indptr[i]:indptr[i + 1]]."""
+
+    indptr: NDArray[np.int64]
+    indices: Numbers
+
+
+def stack(blocks: list[Rows]) -> Rows:
+    """Put blocks of rows one below another."""
+    if len(blocks) == 1:
+        return blocks[0]
+    lengths = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
+    indices = np.concatenate([np.empty(0, np.int32), *(block.indices for block in blocks)])
+    return Rows(np.cumsum(lengths), indices)
+
+
+class TermNumbers:
+    """Gives each new term the next number, and the empty term -1."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = defaultdict(count().__next__, {"": -1})
+
+    def __call__(self, terms: list[str]) -> Numbers:
+        return np.fromiter(map(self._numbers.__getitem__, terms), np.int32, len(terms))
+
+    def __len__(self) -> int:
+        return len(self._numbers) - 1
+
+    def terms(self) -> list[str]:
+        return list(self._numbers)[1:]
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    """Terms, the number of documents that hold each and, if kept, the documents' rows."""
+
+    terms: list[str]
+    counts: NDArray[np.int64]
+    n_documents: int
+    blocks: list[Rows]
+
+    @classmethod
+    def merge(cls, parts: list[Self]) -> Self:
+        """Return the counts of all the parts' documents, in order."""
+        number = TermNumbers()
+        columns = [number(part.terms) for part in parts]
+        counts = np.zeros(len(number), np.int64)
+        blocks = []
+        for part, part_columns in zip(parts, columns, strict=True):
+            counts[part_columns] += part.counts
+            blocks += _renumber(part.blocks, part_columns, len(counts), ordered=False)
+        return cls(number.terms(), counts, sum(part.n_documents for part in parts), blocks)
+
+    def choose(self, most: int | None, least_count: float = 1) -> NDArray[np.intp]:
+        """Return the positions of the `most` commonest terms, in order of spelling.
+
+        Ties go to the earlier spelling, so the order of the documents never matters.
+        """
+        if most is not None and most < len(self.terms):
+            least_count = max(least_count, np.partition(self.counts, -most)[-most])
+        chosen = np.flatnonzero(self.counts >= least_count)
+        terms = self.terms if len(chosen) == len(self.terms) else self.terms_at(chosen)
+        chosen = chosen[_kernels.presence.spelling_order(terms)]
+        if most is not None and most < len(chosen):
+            tied = np.flatnonzero(self.counts[chosen] == least_count)
+            chosen = np.delete(chosen, tied[most - len(chosen) :])
+        return chosen
+
+    def terms_at(self, positions: NDArray[np.intp]) -> list[str]:
+        return list(map(self.terms.__getitem__, positions.tolist()))
+
+    def rows(self, chosen: NDArray[np.intp]) -> Rows:
+        """Return the kept rows, with a column for each chosen term."""
+        columns = np.full(len(self.terms), -1, np.int32)
+        columns[chosen] = np.arange(len(chosen))
+        return self.rows_in(columns, len(chosen))
+
+    def rows_in(self, columns: Numbers, width: int) -> Rows:
+        """Return the kept rows, with term i in column columns[i], or left out if that is -1."""
+        return stack(_renumber(self.blocks, columns, width, ordered=True))
+
+
+def _renumber(blocks: list[Rows], columns: Numbers, width: int, *, ordered: bool) -> list[Rows]:
+    renumber = _kernels.presence.renumber
+    return map_tasks(lambda block: Rows(*renumber([(*block, columns)], width, ordered)), blocks)
