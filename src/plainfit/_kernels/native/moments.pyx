@@ -48,6 +48,8 @@ cdef struct Sums:
     void* biased  # the panel as the right-hand side of a product
     void* scratch  # one block, in the panel's type
     double* blocks
+    const char** ahead  # the cache lines of the rows for the next panel
+    Py_ssize_t lines, panel_step
 
 
 cdef class Memory:
@@ -121,27 +123,55 @@ cdef void find_varying(Table* table) noexcept nogil:
             table.used += 1
 
 
-cdef Sums sums_for(Py_ssize_t columns, Py_ssize_t item_size, Memory memory) except *:
+cdef Sums sums_for(
+    const Table* table, Py_ssize_t item_size, Py_ssize_t panel_rows, Memory memory
+) except *:
     cdef Sums sums
     # Narrow tiles go three to a strip, so that its height is a whole number of tiles as well.
     sums.strip = (4 if TILE_VECTORS == 4 else 6) * VECTOR_BYTES // item_size
-    sums.strips = (columns + sums.strip - 1) // sums.strip
+    sums.strips = (table.used + sums.strip - 1) // sums.strip
     cdef Py_ssize_t panel_size = sums.strips * DEPTH * sums.strip * item_size
     cdef Py_ssize_t block_size = sums.strip * sums.strip * sizeof(double)
     cdef Py_ssize_t blocks = sums.strips * (sums.strips + 1) // 2
-    cdef char* room = memory.reserve((blocks + 1) * block_size + 2 * panel_size)
+    # Each tile on the diagonal fetches DEPTH of them.
+    sums.lines = DEPTH * (
+        table.used // sums.strip * ((sums.strip + TILE_ROWS - 1) // TILE_ROWS)
+        + (table.used % sums.strip + TILE_ROWS - 1) // TILE_ROWS
+    )
+    cdef char* room = memory.reserve(
+        (blocks + 1) * block_size + 2 * panel_size + sums.lines * sizeof(char*)
+    )
     sums.scratch = room
     sums.blocks = <double*> (room + block_size)
     sums.panel = room + (blocks + 1) * block_size
     sums.biased = <char*> sums.panel + panel_size
+    sums.ahead = <const char**> (<char*> sums.biased + panel_size)
+    sums.panel_step = panel_rows * table.X.row_stride
+    list_lines(sums.ahead, sums.lines, &table.X, panel_rows)
     return sums
+
+
+cdef void list_lines(
+    const char** lines, Py_ssize_t room, const Rows* X, Py_ssize_t rows
+) noexcept nogil:
+    """List the cache lines of the first rows, spread evenly over the room."""
+    cdef Py_ssize_t runs = 1, run_stride = 0, length = rows * X.row_stride, per_run, i, line
+    if X.row_stride < X.column_stride:  # each column is a run of its own
+        runs, run_stride = X.width, X.column_stride
+    per_run = (length + 63) // 64
+    if X.count <= rows or not 0 < runs * per_run <= room:
+        runs = per_run = 0
+    cdef double pace = <double> (runs * per_run) / room
+    for i in range(room):
+        line = <Py_ssize_t> (i * pace)
+        lines[i] = X.data + (line // per_run * run_stride + line % per_run * 64 if line else 0)
 
 
 cdef void product(
     number* c, const number* a, const number* b, Py_ssize_t strip, Py_ssize_t depth,
-    Py_ssize_t rows, Py_ssize_t columns,
+    Py_ssize_t rows, Py_ssize_t columns, const char** ahead,
 ) noexcept nogil:
-    multiply(c, strip, a, 1, strip, b, strip, depth, rows, columns, False)
+    multiply(c, strip, a, 1, strip, b, strip, depth, rows, columns, False, ahead)
 
 
 cdef void add_panel(
@@ -154,6 +184,9 @@ cdef void add_panel(
     cdef double* block = sums.blocks
     cdef const number* a
     cdef const number* b
+    cdef const char** ahead = sums.ahead
+    for cell in range(sums.lines):
+        ahead[cell] = <const char*> (<size_t> ahead[cell] + sums.panel_step)
     for across in range(sums.strips):
         b = right + across * DEPTH * strip
         columns = min(strip, used - across * strip)
@@ -161,15 +194,16 @@ cdef void add_panel(
             a = left + down * DEPTH * strip
             rows = min(strip, used - down * strip)
             if down < across:
-                product(scratch, a, b, strip, depth, rows, columns)
+                product(scratch, a, b, strip, depth, rows, columns, NULL)
             else:
                 top = 0
                 while top < rows:
                     skip = top - top % lanes
                     product(
                         scratch + top * strip + skip, a + top, b + skip, strip, depth,
-                        min(<Py_ssize_t> TILE_ROWS, rows - top), columns - skip,
+                        min(<Py_ssize_t> TILE_ROWS, rows - top), columns - skip, ahead,
                     )
+                    ahead += DEPTH
                     top += TILE_ROWS
             for cell in range(rows * strip):
                 block[cell] += scratch[cell]
@@ -332,7 +366,7 @@ def centred_products(
     cdef Table table = table_of(X, y, weights, shift, for_table)
     with nogil:
         find_varying(&table)
-    cdef Sums sums = sums_for(table.used, 4 if single else 8, for_sums)
+    cdef Sums sums = sums_for(&table, 4 if single else 8, DEPTH, for_sums)
     with nogil:
         if single:
             add_floats(&table, &sums, <float*> sums.panel)
@@ -348,7 +382,7 @@ def byte_products(X, const double[::1] shift, double[::1] offset, double[:, ::1]
     cdef bint exact
     with nogil:
         find_varying(&table)
-    cdef Sums sums = sums_for(table.used, 4, for_sums)
+    cdef Sums sums = sums_for(&table, 4, DEPTH * PACKED_BYTES, for_sums)
     with nogil:
         exact = add_bytes(&table, &sums, packed)
         if exact:

@@ -50,11 +50,12 @@ cdef inline void tile(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, int rows, int vectors, bint add,
+    Py_ssize_t depth, int rows, int vectors, bint add, const char** ahead=NULL,
 ) noexcept nogil:
     """c[i, j] (+)= sum over k of a[i * a_row + k * a_step] * b[k * b_step + j].
 
-    `rows` and `vectors` must be constants at the call.
+    `rows` and `vectors` must be constants at the call. `ahead` lists `depth` addresses to fetch,
+    one a step, so that the wait for memory hides behind the arithmetic.
     """
     cdef vfloat floats[TILE_ROWS][4]
     cdef vdouble doubles[TILE_ROWS][4]
@@ -64,6 +65,9 @@ cdef inline void tile(
         for v in range(vectors):
             floats[i][v], doubles[i][v], ints[i][v] = splat_float(0), splat_double(0), splat_int(0)
     for _ in range(depth):
+        if ahead:
+            prefetch(ahead[0])
+            ahead += 1
         for i in range(rows):
             for v in range(vectors):
                 if number is float:
@@ -91,23 +95,23 @@ cdef inline void tile_column(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, Py_ssize_t rows, int vectors, bint add,
+    Py_ssize_t depth, Py_ssize_t rows, int vectors, bint add, const char** ahead=NULL,
 ) noexcept nogil:
     """Any number of rows, `vectors` (a constant) wide."""
     cdef int done
     while rows > 0:
         # Eight rows go as two tiles of four: a tile of two cannot keep the multipliers busy.
         if rows >= TILE_ROWS and rows != 8:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, TILE_ROWS, vectors, add)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, TILE_ROWS, vectors, add, ahead)
             done = TILE_ROWS
         elif rows >= 4:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 4, vectors, add)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 4, vectors, add, ahead)
             done = 4
         elif rows >= 2:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 2, vectors, add)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 2, vectors, add, ahead)
             done = 2
         else:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 1, vectors, add)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 1, vectors, add, ahead)
             done = 1
         c += done * c_row
         a += done * a_row
@@ -118,7 +122,7 @@ cdef inline void multiply(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t columns, bint add,
+    Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t columns, bint add, const char** ahead=NULL,
 ) noexcept nogil:
     """C (+)= A B, with A laid out in either order. Strides count numbers, not bytes.
 
@@ -128,13 +132,15 @@ cdef inline void multiply(
     cdef Py_ssize_t vectors = (columns + lanes - 1) // lanes
     while vectors > 0:
         if vectors >= TILE_VECTORS:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, TILE_VECTORS, add)
+            tile_column(
+                c, c_row, a, a_row, a_step, b, b_step, depth, rows, TILE_VECTORS, add, ahead
+            )
         elif TILE_VECTORS > 3 and vectors == 3:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 3, add)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 3, add, ahead)
         elif TILE_VECTORS > 2 and vectors == 2:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 2, add)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 2, add, ahead)
         else:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 1, add)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 1, add, ahead)
         c += TILE_VECTORS * lanes
         b += TILE_VECTORS * lanes
         vectors -= TILE_VECTORS
