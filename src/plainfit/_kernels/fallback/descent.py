@@ -1,0 +1,134 @@
+"""Gradient descent on least squares: on the moments, over all rows, and in minibatches.
+
+A model is `theta`, of shape (t, 1 + n): for each of t targets a level, then n slopes. It predicts
+level + (x - centre) @ slopes. X is an (m, n) array of any type, or a CSR array of float64. y is
+(m, t), and `weights` is (m,) or None. NaN and overflow show in the results.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+PANEL_CELLS = 1 << 17
+
+
+@np.errstate(all="ignore")
+def moment_steps(
+    curvature: Floats,
+    cross: Floats,
+    offset: Floats,
+    y_mean: Floats,
+    y_variance: Floats,
+    rates: Floats,
+    path: Floats,
+    costs: Floats,
+    gradient: Floats,
+) -> None:
+    """Fill path[1:] with batch steps from path[0], and `costs` with each model's cost by target.
+
+    `curvature` (n, n) is the covariance of X plus the penalty, `cross` (t, n) that of y with X,
+    and `offset` the mean of X less the centre. Each of the 1 + n parameters has its own rate.
+    `gradient` is left with that of the last model.
+    """
+    for step, theta in enumerate(path):
+        slopes = theta[:, 1:]
+        bias = theta[:, 0] - y_mean + slopes @ offset
+        pull = slopes @ curvature - cross
+        costs[step] = (y_variance + (slopes * (pull - cross)).sum(axis=1) + bias * bias) / 2
+        gradient[:, 0] = bias
+        gradient[:, 1:] = pull + bias[:, None] * offset
+        if step + 1 < len(path):
+            path[step + 1] = theta - rates * gradient
+
+
+@np.errstate(all="ignore")
+def row_gradient(
+    X: Any,
+    y: Floats | None,
+    weights: Floats | None,
+    centre: Floats,
+    theta: Floats,
+    squares: Floats,
+    gradient: Floats,
+) -> None:
+    """Write each target's sum of squared errors, and the gradient of half of it. No y is zeros."""
+    squares[:] = gradient[:] = 0
+    count, width = X.shape
+    if not isinstance(X, np.ndarray):
+        _add_gradient(X, y, weights, centre, theta, squares, gradient)
+        return
+    height = max(16, PANEL_CELLS // width)
+    for start in range(0, count, height):
+        rows = slice(start, start + height)
+        panel = X[rows], _take(y, rows), _take(weights, rows)
+        _add_gradient(*panel, centre, theta, squares, gradient)
+
+
+@np.errstate(all="ignore")
+def minibatch_steps(
+    X: Any,
+    y: Floats,
+    weights: Floats | None,
+    centre: Floats,
+    order: NDArray[np.intp],
+    batch_size: int,
+    rates: Floats,
+    scales: Floats,
+    decay: Floats,
+    theta: Floats,
+) -> None:
+    """Move theta by one step for each of `rates`, on successive batches of the rows in `order`.
+
+    A step is the rate times the sum of two parts: the batch's mean gradient times `scales`
+    (1 + n,), and the slopes times `decay` (n,). For sparse X, all of `decay` must be equal.
+    """
+    squares = np.zeros(len(theta))
+    for step, rate in enumerate(rates):
+        rows = order[step * batch_size : (step + 1) * batch_size]
+        gradient = np.zeros_like(theta)
+        _add_gradient(X[rows], y[rows], _take(weights, rows), centre, theta, squares, gradient)
+        theta[:, 1:] *= 1 - rate * decay
+        theta -= rate / len(rows) * scales * gradient
+
+
+@np.errstate(all="ignore")
+def stored_sums(X: Any, weights: Floats | None, shift: Floats, sums: Floats) -> None:
+    """Write to `sums` (n, 3) each sparse column's sums of 1, x - shift and (x - shift)**2.
+
+    They are weighted, and run over the stored values alone.
+    """
+    values = X.data - shift[X.indices]
+    terms = np.ones(len(values)) if weights is None else np.repeat(weights, np.diff(X.indptr))
+    for power in range(3):
+        sums[:, power] = np.bincount(X.indices, terms, len(shift))
+        terms *= values
+
+
+def _take(values: Floats | None, rows: Any) -> Floats | None:
+    return None if values is None else values[rows]
+
+
+def _add_gradient(
+    X: Any,
+    y: Floats | None,
+    weights: Floats | None,
+    centre: Floats,
+    theta: Floats,
+    squares: Floats,
+    gradient: Floats,
+) -> None:
+    level, slopes = theta[:, 0], theta[:, 1:]
+    dense = isinstance(X, np.ndarray)
+    if not dense:
+        level = level - slopes @ centre  # centring the rows themselves would fill in the zeros
+    elif centre.any():
+        X = X - centre
+    errors = X @ slopes.T + (level if y is None else level - y)
+    weighted = errors if weights is None else errors * weights[:, None]
+    total = weighted.sum(axis=0)
+    squares += np.einsum("ij,ij->j", weighted, errors)
+    gradient[:, 0] += total
+    gradient[:, 1:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre

@@ -1,0 +1,142 @@
+"""The cost (SSE + penalty) / 2m as descent sees it: through the moments, or through the rows.
+
+Both hold a model as `theta` (t, 1 + n): for each target its level at `centre`, then raw slopes.
+A step on z-scores is a step on raw slopes with each rate divided by its column's variance, so
+standardising needs no copy of the data.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array, is_sparse
+from plainfit._base.scatter import Scatter
+from plainfit.models.regression.problem import Columns, Settings
+from plainfit.models.regression.rows import cut, describe, error_sums
+
+_MOST_STEPS_A_CALL = 2048
+_WORK_A_CALL = 1 << 24
+
+
+class Cost(ABC):
+    """A quadratic cost, and the scale of each parameter's steps."""
+
+    def __init__(self, columns: Columns, settings: Settings) -> None:
+        self.columns, self.fit_intercept = columns, settings.fit_intercept
+        automatic = settings.learning_rate is None
+        centred = settings.fit_intercept and (settings.standardize or automatic)
+        self.centre = columns.mean if centred else np.zeros(len(columns.mean))
+        self.offset = columns.mean - self.centre
+        self.units = columns.squared_units(settings.standardize)
+        self.penalty = self.units * (settings.alpha / columns.weight)
+        self.scales = np.empty(1 + len(self.centre))
+        self.scales[0] = settings.fit_intercept
+        if automatic or centred:
+            squares = columns.variance + self.offset**2
+            units = squares + self.penalty if automatic else self.units
+            self.scales[1:] = (squares > 0) / np.where(squares > 0, units, 1)
+        else:
+            self.scales[1:] = 1 / self.units
+
+    @abstractmethod
+    def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
+        """Return each target's cost, and the gradient. With `fit` false, y is taken as zero."""
+
+    @abstractmethod
+    def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
+        """Take batch steps. Yield runs of models (s, t, 1 + n) and their costs (s, t).
+
+        Each run starts with the model that ended the last, or with theta.
+        """
+
+    def at_zero(self) -> float:
+        return float(self.columns.y_squares(False).sum()) / (2 * self.columns.weight)
+
+    def steepest_curvature(self, scales: Array, steps: int) -> float:
+        """Estimate, by power iteration, the curvature that limits the learning rate."""
+        roots = np.sqrt(scales)
+        direction = np.random.default_rng(0).uniform(0.5, 1, (len(self.columns.y_mean), len(roots)))
+        curvature = 1.0
+        for _ in range(steps):
+            direction /= np.linalg.norm(direction) or 1
+            direction = roots * self.evaluate(roots * direction, fit=False)[1]
+            largest = abs(direction).max() or 1
+            direction /= largest
+            curvature = float(largest * np.linalg.norm(direction))
+        return curvature
+
+
+class MomentCost(Cost):
+    """For tall data: a step costs n² operations, however many rows there are."""
+
+    def __init__(self, scatter: Scatter, width: int, settings: Settings) -> None:
+        columns = Columns.of(scatter.weight, scatter.count, scatter.mean, scatter.squares, width)
+        super().__init__(columns, settings)
+        products = scatter.products
+        self._curvature = products[:width, :width] / scatter.weight
+        if settings.alpha:
+            self._curvature.flat[:: width + 1] += self.penalty
+        self._targets = (
+            products[width:, :width] / scatter.weight,
+            columns.y_mean,
+            columns.y_variance,
+        )
+
+    def _run(self, theta: Array, rates: Array, count: int, fit: bool) -> tuple[Array, Array, Array]:
+        cross, y_mean, y_variance = self._targets if fit else map(np.zeros_like, self._targets)
+        path, costs = np.empty((count + 1, *theta.shape)), np.empty((count + 1, len(theta)))
+        gradient = np.empty(theta.shape)
+        path[0] = theta
+        _kernels.descent.moment_steps(
+            self._curvature, cross, self.offset, y_mean, y_variance, rates, path, costs, gradient
+        )
+        return path, costs, gradient
+
+    def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
+        _, costs, gradient = self._run(theta, self.scales, 0, fit)
+        return costs[0], gradient
+
+    def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
+        most = min(_MOST_STEPS_A_CALL, 1 + _WORK_A_CALL // (theta.size * theta.shape[1]))
+        for done in range(0, count, most):
+            path, costs, _ = self._run(theta, rate * self.scales, min(most, count - done), True)
+            yield path, costs
+            theta = path[-1]
+
+
+class RowCost(Cost):
+    """For wide or sparse data, and for minibatches: a step reads the rows."""
+
+    def __init__(self, block: Block, settings: Settings) -> None:
+        self.is_sparse = is_sparse(block.X)
+        if self.is_sparse:
+            block.X.data = block.X.data.astype(np.float64, copy=False)  # our own CSR object
+        elif block.X.strides[1] != block.X.itemsize:
+            # Each row is read many times, so gathering it once is soon repaid.
+            block = block._replace(X=np.ascontiguousarray(block.X))
+        self.block, self._parts = block, cut(block)
+        columns, self.stored_share = describe(block, self._parts)
+        super().__init__(columns, settings)
+
+    def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
+        sums = error_sums(self._parts, self.centre, theta, fit)
+        with np.errstate(all="ignore"):
+            sums /= self.columns.weight
+            pull = theta[:, 1:] * self.penalty
+            sums[:, 2:] += pull
+            return (sums[:, 0] + np.einsum("ij,ij->i", pull, theta[:, 1:])) / 2, sums[:, 1:]
+
+    def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
+        rates = rate * self.scales
+        cost, gradient = self.evaluate(theta)
+        for _ in range(count):
+            with np.errstate(all="ignore"):
+                path = np.array([theta, theta - rates * gradient])
+            theta, before = path[1], cost
+            cost, gradient = self.evaluate(theta)
+            yield path, np.array([before, cost])

@@ -1,0 +1,158 @@
+"""Batch descent: the textbook's, at a given rate, and conjugate gradients, which need none."""
+
+from __future__ import annotations
+
+import math
+from typing import NoReturn
+
+import numpy as np
+
+from plainfit._base.checks import Array
+from plainfit._runtime.progress import Progress
+from plainfit.models.regression.costs import Cost
+from plainfit.models.regression.problem import Line, Settings
+
+MOST_PATH_VALUES = 1 << 21
+_ROUNDING = 1e-11  # a rise in cost of less than this share of its scale proves nothing
+_FINEST_TOL = 1e-13
+_FLAT = 1e-15  # a direction with less curvature than this is made of rounding errors
+
+
+class Trail:
+    """Where a descent has been. It forgets the path, but not the costs, once that grows large."""
+
+    def __init__(self, cost: Cost, start: Array | None) -> None:
+        """Begin at zero, or at `start` (t, 1 + n), an intercept and slopes on the raw columns."""
+        self._cost = cost
+        if start is None:
+            self.theta = np.zeros((len(cost.columns.y_mean), len(cost.scales)))
+        else:
+            self.theta = start.copy()
+            self.theta[:, 0] += start[:, 1:] @ cost.centre
+        self.steps = -1
+        self.converged = False
+        self._costs: list[Array] = []
+        self._path: list[Array] | None = []
+
+    def extend(self, path: Array, costs: Array) -> None:
+        """Add models (s, t, 1 + n) and their costs (s, t). The first call includes the start."""
+        self.theta = path[-1]
+        self.steps += len(path)
+        self._costs.append(costs)
+        if self._path is not None and (self.steps + 1) * self.theta.size <= MOST_PATH_VALUES:
+            self._path.append(path)
+        else:
+            self._path = None
+
+    def add(self, theta: Array, costs: Array) -> None:
+        self.extend(theta[None], costs[None])
+
+    def stay(self, steps: int) -> None:
+        """Repeat the last model."""
+        path = np.broadcast_to(self.theta, (steps, *self.theta.shape))
+        self.extend(path, np.broadcast_to(self._costs[-1][-1], path.shape[:2]))
+
+    def line(self) -> Line:
+        """Return the result, on the raw columns."""
+        cost, columns = self._cost, self._cost.columns
+        costs = np.maximum(np.concatenate(self._costs), 0)
+        path = np.concatenate(self._path or [self.theta[None]])
+        if cost.centre.any():
+            path[..., 0] -= path[..., 1:] @ cost.centre
+        theta = path[-1].copy()
+        squares = np.maximum(2 * costs[-1] - theta[:, 1:] ** 2 @ cost.penalty, 0) * columns.weight
+        return Line(
+            columns, theta, squares, _total(costs), path if self._path else None, self.converged
+        )
+
+
+def at_fixed_rate(cost: Cost, trail: Trail, rate: float, settings: Settings) -> None:
+    """Step until the cost improves by less than `tol` of itself."""
+    ceiling = 0.0
+    with Progress(settings.max_iter, "Descending", "steps") as progress:
+        for path, costs in cost.steps(trail.theta, rate, settings.max_iter):
+            total = _total(costs)
+            first = trail.steps < 0
+            if first:
+                ceiling = _ROUNDING * (total[0] + cost.at_zero())
+            with np.errstate(all="ignore"):
+                gains = total[:-1] - total[1:]
+                if settings.tol is not None:
+                    stalled = gains <= settings.tol * abs(total[:-1])
+                    last = int(stalled.argmax())
+                    if stalled[last]:
+                        trail.converged, gains = True, gains[: last + 1]
+            # At a rate that converges, a quadratic cost falls at every step.
+            if not gains.min() >= -ceiling:
+                raise_divergence(rate, cost.steepest_curvature(cost.scales, 20))
+            taken = slice(0 if first else 1, len(gains) + 1)
+            trail.extend(path[taken], costs[taken])
+            if trail.converged:
+                return
+            progress.advance(len(gains))
+
+
+def raise_divergence(rate: float, curvature: float) -> NoReturn:
+    """Refuse a rate, and suggest 1 / curvature, rounded down: batch steps diverge at twice that."""
+    if not 0 < curvature < math.inf:
+        raise ValueError("The values are too large to compute with. Scale them down.")
+    safe = min(1 / curvature, rate / 2)
+    power = 10.0 ** math.floor(math.log10(safe))
+    raise ValueError(
+        f"Descent diverges at this learning rate: the cost grows. Try "
+        f"learning_rate={math.floor(safe / power) * power:.1g}, or leave it as 'auto', which "
+        "needs no tuning."
+    )
+
+
+def by_conjugate_gradients(
+    cost: Cost, trail: Trail, scales: Array, tol: float | None, max_iter: int
+) -> None:
+    """Step to the lowest point along each direction, chosen so as to undo no earlier step.
+
+    A target is done when its scaled gradient is within `tol` of the size of its errors.
+    """
+    theta = trail.theta.copy()
+    costs, gradient = cost.evaluate(theta)
+    if trail.steps < 0:
+        trail.add(trail.theta, costs)
+    if cost.fit_intercept:
+        # About the mean, the level does not interact with the slopes: one step settles it.
+        theta[:, 0] -= gradient[:, 0]
+        costs, gradient = cost.evaluate(theta)
+    scales = np.append(0, scales[1:])
+    inverse_scales = (scales > 0) / np.where(scales > 0, scales, 1)
+    direction = -scales * gradient
+    steepness = -_dots(gradient, direction)
+    # A perfect fit has no errors to be compared with, so the size of y stands in for them.
+    y_size = cost.columns.y_squares(cost.fit_intercept) / cost.columns.weight
+    tol = max(tol or 0, _FINEST_TOL)
+    floor = max(tol / 1000, _FINEST_TOL) ** 2 * np.maximum(steepness, y_size)
+    active = steepness > 0
+    with Progress(None, "Descending", "steps") as progress:
+        while trail.steps < max_iter and not trail.converged:
+            half_curvature, turn = cost.evaluate(direction, fit=False)
+            active &= half_curvature > _FLAT * _dots(direction, direction * inverse_scales)
+            length = active * steepness / np.where(active, 2 * half_curvature, 1)
+            theta = theta + length[:, None] * direction
+            gradient += length[:, None] * turn
+            costs = costs - length * steepness / 2
+            trail.add(theta, costs)
+            downhill = -scales * gradient
+            steepness, before = -_dots(gradient, downhill), steepness
+            active &= steepness > tol * tol * 2 * np.maximum(costs, 0) + floor
+            direction *= (active * steepness / np.where(active, before, 1))[:, None]
+            direction += downhill
+            trail.converged = not active.any()
+            progress.advance()
+
+
+def _dots(a: Array, b: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", a, b))
+
+
+def _total(costs: Array) -> Array:
+    if costs.shape[1] == 1:
+        return costs[:, 0]
+    with np.errstate(all="ignore"):
+        return np.asarray(costs.sum(axis=1))

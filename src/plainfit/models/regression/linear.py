@@ -1,0 +1,347 @@
+"""The linear regression estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from plainfit._base import metrics
+from plainfit._base.blocks import Block, RowSource, checked_block, is_lazy, map_rows, row_source
+from plainfit._base.checks import (
+    Array,
+    as_numbers,
+    check_finite,
+    check_matrix_or_csr,
+    is_sparse,
+    raise_non_finite,
+    result_dtype,
+)
+from plainfit._base.errors import warn_not_converged
+from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
+from plainfit._base.projection import project
+from plainfit._base.roles import Regressor
+from plainfit._base.scatter import Scatter
+from plainfit._base.summary import Summary
+from plainfit._base.targets import check_targets, check_weights
+from plainfit.models.regression import solvers
+from plainfit.models.regression.fitted import SAVED, fitted_attributes
+from plainfit.models.regression.problem import Line, Settings
+
+_MOST_KEPT_VALUES = 1 << 20
+
+
+class LinearRegression(Regressor):
+    """Least squares, solved exactly or by gradient descent.
+
+    The cost is (sum of squared errors + alpha * sum of squared slopes) / 2m, for m rows.
+
+    Parameters
+    ----------
+    alpha : float, default 0.0
+        The L2 penalty. It spares the intercept.
+    solver : {"auto", "exact", "gd"}, default "auto"
+        "auto" is exact wherever that is affordable, unless `learning_rate`, `batch_size` or
+        starting values ask for descent.
+    learning_rate : "auto" or float, default "auto"
+        A number gives the textbook's steps. "auto" needs no tuning.
+    max_iter : int, default 10_000
+        The most steps, or epochs of minibatches.
+    tol : float or None, default 1e-10
+        At a numeric rate, descent stops when a step improves the cost by less than this share of
+        it. At the automatic rate, it stops when the gradient is this small beside the errors.
+        None takes exactly `max_iter` steps.
+    batch_size : int, optional
+        Descend on shuffled minibatches of this many rows.
+    standardize : bool, default False
+        Make descent and the penalty act on z-scores. `coef_` is still for the raw columns.
+    fit_intercept : bool, default True
+    random_state : int, Generator or None, default 0
+        Seeds the shuffling.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n,), or (t, n) for t targets
+    intercept_ : float, or ndarray of shape (t,)
+    coef_stderr_, intercept_stderr_ : as `coef_` and `intercept_`, or None
+        Standard errors: NaN for an estimate that the data does not determine. None with a
+        penalty, or after a descent that cannot give them.
+    r2_, residual_error_ : float, or ndarray of shape (t,)
+        R² and the residual standard error on the training rows, as R's `lm` defines them.
+    residual_df_, n_samples_seen_ : int
+        The residual degrees of freedom, and the rows whose weight is above zero.
+    constant_, collinear_ : ndarray of bool, shape (n,)
+        Columns that never vary, and columns that others determine.
+    loss_curve_ : ndarray of shape (n_iter_ + 1,)
+        The cost at the start and after each step. The exact solver takes one step.
+    path_ : ndarray of shape (n_iter_ + 1, 1 + n) or (n_iter_ + 1, t, 1 + n), or None
+        The intercept and slopes at those points. None past two million values, or once loaded.
+    n_iter_ : int
+    converged_ : bool
+    solver_ : {"exact", "gd"}
+    target_names_ : list of str
+    """
+
+    _saved: ClassVar[Mapping[str, str]] = SAVED
+    _tags: ClassVar[Mapping[str, object]] = {
+        "input_tags.sparse": True,
+        "target_tags.multi_output": True,
+    }
+
+    coef_: Array
+    intercept_: Any
+    coef_stderr_: Array | None
+    intercept_stderr_: Any
+    r2_: Any
+    residual_error_: Any
+    residual_df_: int
+    n_samples_seen_: int
+    constant_: Array
+    collinear_: Array
+    column_sd_: Array
+    loss_curve_: Array
+    path_: Array | None
+    n_iter_: int
+    converged_: bool
+    solver_: str
+    target_names_: list[str]
+    _seen: list[Array] | None
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.0,
+        solver: str = "auto",
+        learning_rate: float | str = "auto",
+        max_iter: int = 10_000,
+        tol: float | None = 1e-10,
+        batch_size: int | None = None,
+        standardize: bool = False,
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.batch_size = batch_size
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+    ) -> Self:
+        """Fit the line.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or Dask collection of shape (m, n)
+        y : array-like of shape (m,) or (m, t)
+        sample_weight : array-like of shape (m,), optional
+        coef_init, intercept_init : array-like, optional
+            Where descent starts, shaped as `coef_` and `intercept_`. The default is zero.
+        """
+        settings = self._settings()
+        source = _source(X, y, sample_weight)
+        start = None
+        if coef_init is not None or intercept_init is not None:
+            start = _start(coef_init, intercept_init, source, settings)
+        solver, line, scatter = solvers.fit(source, settings, start)
+        # With fewer rows than columns, the summary would be a copy of the data.
+        if scatter and (
+            scatter.count <= source.n_features or scatter.matrix.size > _MOST_KEPT_VALUES
+        ):
+            scatter = None
+        return self._adopt(solver, line, scatter, settings, source.names, y)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows, and get the model that `fit` would give on all of the rows so far.
+
+        Only a summary of earlier rows is kept, so `batch_size` has no effect here.
+        """
+        settings, seen = self._settings(), None
+        source = _source(X, y, sample_weight)
+        names: Any = source.names
+        if self._is_fitted:
+            self._check_source(source)
+            if self._seen is None:
+                raise ValueError(
+                    "This model was fitted without keeping a summary of its rows, so none can be "
+                    "added. Use partial_fit from the first batch on."
+                )
+            seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
+            if (targets := _count_targets(source)) != len(self.target_names_):
+                raise ValueError(f"y has {targets} columns, but had {len(self.target_names_)}.")
+        solver, line, scatter = solvers.fit_more(seen, source, settings)
+        return self._adopt(solver, line, scatter, settings, names, y)
+
+    def predict(self, X: Any) -> Any:
+        """Return predictions of shape (m,) or (m, t); for a Dask collection, lazy ones."""
+        if is_lazy(X):
+            self._check_fitted()
+            width = None if self.coef_.ndim == 1 else len(self.coef_)
+            return map_rows(self.predict, X, width, result_dtype(row_source(X)))
+        predicted = self._predict(self._check_rows(X, sparse=True))
+        return predicted[:, 0] if self.coef_.ndim == 1 else predicted
+
+    def predict_one(self, x: Any) -> Any:
+        """Return the prediction for one row of shape (n,): a float, or one for each target."""
+        predicted = self._predict(self._check_row(x))
+        return float(predicted[0]) if self.coef_.ndim == 1 else predicted
+
+    def loss(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the sum of squared errors over 2m on any rows, without the penalty."""
+        rows = self._check_rows(X, sparse=True)
+        return metrics.cost(y, self._predict(rows, np.float64), sample_weight=sample_weight)
+
+    def summary(self) -> Summary:
+        """Return the estimates with their errors and tests, and what they mean in words."""
+        from plainfit.models.regression.report import summarise
+
+        return summarise(self, self._column_names())
+
+    def nested_losses(
+        self, X: Any, y: Any, samples: Sequence[Array], sizes: Sequence[int], validation: Any
+    ) -> Array | None:
+        """Return the costs of fits to growing samples, for a learning curve, in one pass each.
+
+        Parameters
+        ----------
+        X, y : array-like of shapes (m, n) and (m,) or (m, t)
+        samples : sequence of index arrays
+            Orders of rows. A fit is made to `order[:size]` for each order and each size.
+        sizes : sequence of int, ascending
+        validation : pair (X, y)
+
+        Returns
+        -------
+        ndarray of shape (len(samples), len(sizes), 2), or None
+            The training and validation `loss`. None if these fits cannot share their work.
+        """
+        from plainfit.models.regression.nested import can_share, nested_costs
+
+        settings = self._settings()
+        if is_sparse(X) or is_sparse(validation[0]) or is_lazy(X):
+            return None
+        data, held_out = checked_block(X, y), checked_block(*validation)
+        if not can_share(data, held_out, settings):
+            return None
+        return np.array([nested_costs(data, order, sizes, held_out, settings) for order in samples])
+
+    def _predict(self, rows: Any, dtype: Any = None) -> Array:
+        slopes = self.coef_.reshape(-1, self.n_features_in_)
+        if not is_sparse(rows):
+            intercepts = np.empty(len(slopes))
+            intercepts[:] = self.intercept_
+            names = getattr(self, "feature_names_in_", None)
+            return project(rows, slopes, offsets=intercepts, names=names, dtype=dtype)
+        predicted = np.asarray(rows @ slopes.T + self.intercept_, dtype or result_dtype(rows))
+        if not np.isfinite(predicted).all():
+            raise_non_finite(rows)
+        return predicted
+
+    def _settings(self) -> Settings:
+        rate, tol, size = self.learning_rate, self.tol, self.batch_size
+        if isinstance(rate, str):
+            check_choice("learning_rate", rate, ("auto",))
+        return Settings(
+            check_real("alpha", self.alpha),
+            check_choice("solver", self.solver, ("auto", "exact", "gd")),
+            None if isinstance(rate, str) else check_real("learning_rate", rate, open_minimum=True),
+            check_int("max_iter", self.max_iter),
+            None if tol is None else check_real("tol", tol),
+            None if size is None else check_int("batch_size", size),
+            check_bool("standardize", self.standardize),
+            check_bool("fit_intercept", self.fit_intercept),
+            self.random_state,
+        )
+
+    def _check_source(self, source: RowSource) -> None:
+        self._check_names(source.names)
+        if source.n_features != self.n_features_in_:
+            raise self._wrong_width(source.n_features)
+
+    def _adopt(
+        self,
+        solver: str,
+        line: Line,
+        scatter: Scatter | None,
+        settings: Settings,
+        names: Any,
+        y: Any,
+    ) -> Self:
+        if not np.isfinite(line.theta).all():
+            raise ValueError("The slopes are too large to compute with. Rescale the columns.")
+        if not line.converged and settings.tol is not None:
+            advice = "leave learning_rate as 'auto'" if settings.learning_rate else "raise alpha"
+            warn_not_converged(
+                f"Descent was still improving after {settings.max_iter:,} steps. Raise max_iter or "
+                f"{advice}; or set tol=None if you want just this many steps."
+            )
+        attributes = fitted_attributes(line, settings.fit_intercept, y)
+        kept = None if scatter is None else scatter.to_arrays()
+        self._set_fitted(len(line.columns.mean), names, solver_=solver, _seen=kept, **attributes)
+        return self
+
+    def _after_load(self) -> None:
+        self._settings()
+        targets = self.coef_.shape[:-1]
+        by_target = self.intercept_, self.r2_, self.residual_error_
+        if self.coef_stderr_ is not None:
+            by_target += self.intercept_stderr_, self.coef_stderr_[..., 0]
+        if {np.shape(value) for value in by_target} != {targets}:
+            raise ValueError("its arrays are for different numbers of targets")
+        if len(self.target_names_) != len(np.atleast_2d(self.coef_)):
+            raise ValueError("it does not have one name for each target")
+        if self._seen is not None:
+            width = len(Scatter.from_arrays(self._seen).origin)
+            if width != self.n_features_in_ + len(self.target_names_):
+                raise ValueError("its summary of the rows seen has the wrong number of columns")
+        self.path_ = None
+
+
+def _source(X: Any, y: Any, sample_weight: Any) -> RowSource:
+    """Check the data. A sparse matrix comes back in a `Block`, as dense rows in memory do."""
+    if is_lazy(X):
+        source = row_source(X, y, sample_weight)
+        if y is None and next(source.blocks()).y is None:
+            check_targets(None, 0)
+        return source
+    X, names = check_matrix_or_csr(X)
+    count = X.shape[0]
+    targets = check_targets(y, count).reshape(count, -1)
+    return Block(X, targets, check_weights(sample_weight, count), names)
+
+
+def _count_targets(source: RowSource) -> int:
+    y = next(source.blocks()).y
+    assert y is not None
+    return int(y.shape[1])
+
+
+def _start(coef: Any, intercept: Any, source: RowSource, settings: Settings) -> Array:
+    start = np.zeros((_count_targets(source), 1 + source.n_features))
+    for name, given, place in (
+        ("coef_init", coef, start[:, 1:]),
+        ("intercept_init", intercept, start[:, :1]),
+    ):
+        if given is not None:
+            values = as_numbers(given, None, name)
+            if values.size != place.size or (values.ndim == 2 and values.shape != place.shape):
+                raise ValueError(
+                    f"{name} must have shape {np.squeeze(place).shape}, not {values.shape}."
+                )
+            place[:] = values.reshape(place.shape)
+            check_finite(place, name=name)
+    if not settings.fit_intercept and start[:, 0].any():
+        raise ValueError("intercept_init must be zero when fit_intercept is False.")
+    return start

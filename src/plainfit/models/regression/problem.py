@@ -1,0 +1,71 @@
+"""What is asked of every solver, and what each gives back."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainfit._base.checks import Array
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Settings(NamedTuple):
+    """The estimator's parameters, checked. A `learning_rate` of None is the automatic one."""
+
+    alpha: float
+    solver: str
+    learning_rate: float | None
+    max_iter: int
+    tol: float | None
+    batch_size: int | None
+    standardize: bool
+    fit_intercept: bool
+    random_state: Any
+
+
+class Columns(NamedTuple):
+    """The place and spread of the n columns of X, and of the t targets."""
+
+    weight: float  # the sum of the row weights
+    count: int  # type: ignore[assignment]  # rows with a weight above zero
+    mean: Array  # (n,)
+    variance: Array  # (n,), over `weight`; exactly 0 for a constant column
+    y_mean: Array  # (t,)
+    y_variance: Array  # (t,)
+
+    @classmethod
+    def of(cls, weight: float, count: int, mean: Array, squares: Array, width: int) -> Columns:
+        """Describe [X | y], given its centred sums of squares and the width of X."""
+        variance = squares / weight
+        # A column that varies only in its last bit holds rounding errors, not information.
+        variance[np.sqrt(abs(variance)) <= 2 * EPSILON * abs(mean)] = 0
+        return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
+
+    def squared_units(self, standardize: bool) -> Array:
+        """Return the square of the unit in which descent and the penalty see each column."""
+        if not standardize:
+            return np.ones(len(self.mean))
+        # Weights count as repeats. Below a total of two, one less would mean nothing.
+        correction = self.weight / max(self.weight - 1, self.weight / 2)
+        return np.where(self.variance > 0, self.variance * correction, 1)
+
+    def y_squares(self, fit_intercept: bool) -> Array:
+        """Return each target's sum of squares before any column explains it."""
+        return self.weight * (self.y_variance + (0 if fit_intercept else self.y_mean**2))
+
+
+class Line(NamedTuple):
+    """A fitted model of t targets on n raw columns."""
+
+    columns: Columns
+    theta: Array  # (t, 1 + n): the intercept, then the slopes
+    squares: Array  # (t,) sums of squared errors, without the penalty
+    costs: Array  # (steps + 1,) with the penalty
+    path: Array | None  # (steps + 1, t, 1 + n)
+    converged: bool = True
+    # Known only to a solver that looks at all the columns together:
+    rank: int | None = None  # of the centred columns, or the raw ones if there is no intercept
+    collinear: Array | None = None  # (n,) bool
+    uncertainty: Array | None = None  # (1 + n,) variances of the estimates, per unit of noise

@@ -1,0 +1,122 @@
+"""Passes over the rows themselves, dense or sparse, on all cores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array, is_sparse, raise_non_finite
+from plainfit._base.passes import spread_of
+from plainfit._runtime.pool import even_slices, fold_tasks, map_tasks
+from plainfit.models.regression.problem import EPSILON, Columns
+
+_LEAST_TASK, _MOST_TASK = 1 << 18, 1 << 24  # in stored values
+_SPARSE_COST = 4  # a stored value takes about as long as this many dense ones
+_DENSE_BLOCK_CELLS = 1 << 21
+
+
+def stored_values(block: Block) -> int:
+    """Return the number of values in X: SciPy's `size` leaves out the zeros."""
+    return int(block.X.size)
+
+
+def cut(block: Block) -> list[Block]:
+    """Cut rows into tasks for threads, copying nothing. The cuts depend only on the data."""
+    count, width = block.X.shape
+    sparse = is_sparse(block.X)
+    work = stored_values(block) * (_SPARSE_COST if sparse else 1)
+    # Each task gives back a whole gradient, so it must be much longer than one.
+    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 32 * width)
+    if work <= task:
+        return [block]
+    parts = even_slices(count, -(-count * task // work))
+    return [_sparse_part(block, part) if sparse else block.take(part) for part in parts]
+
+
+def _sparse_part(block: Block, part: slice) -> Block:
+    # SciPy's own slicing would copy the values.
+    X = block.X
+    starts = X.indptr[part.start : part.stop + 1]
+    view = type(X)((len(starts) - 1, X.shape[1]))
+    view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
+    view.indptr = starts - starts[0]
+    return block._replace(X=starts).take(part)._replace(X=view)
+
+
+def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool = True) -> Array:
+    """Return (t, 2 + n): each target's squared errors, and then the gradient of half of them.
+
+    With `fit` false, y is taken as zero, which gives the curvature along theta.
+    """
+
+    def sums_of(part: Block) -> Array:
+        squares, gradient = np.empty(len(theta)), np.empty_like(theta)
+        y = part.y if fit else None
+        _kernels.descent.row_gradient(part.X, y, part.weights, centre, theta, squares, gradient)
+        return np.concatenate([squares[:, None], gradient], axis=1)
+
+    total = np.zeros((len(theta), 1 + theta.shape[1]))
+    parts = cut(rows) if isinstance(rows, Block) else rows
+    with np.errstate(all="ignore"):
+        fold_tasks(sums_of, parts, total.__iadd__)
+    return total
+
+
+def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
+    """Return the columns' spread and, for sparse rows, the share of each column that is stored."""
+    count, width = block.X.shape
+    weight = float(count)
+    if block.weights is not None:
+        weight, count = float(block.weights.sum()), int(np.count_nonzero(block.weights))
+    if not is_sparse(block.X):
+        return Columns.of(weight, count, *spread_of(block), width), None
+
+    def stored_sums(shift: Array) -> Array:
+        def sums_of(part: Block) -> Array:
+            sums = np.empty((width, 3))
+            _kernels.descent.stored_sums(part.X, part.weights, shift, sums)
+            return sums
+
+        return reduce(np.add, map_tasks(sums_of, parts)).T
+
+    with np.errstate(all="ignore"):
+        stored, sums, squares = stored_sums(np.zeros(width))
+        shift = np.zeros(width)
+        # Zeros are a column's spread, so only one that has few can lose digits to its mean.
+        if (stored > weight / 2).any():
+            shift = sums / weight
+            _, sums, squares = stored_sums(shift)
+        absent = np.where(stored < weight * (1 - 1024 * EPSILON), weight - stored, 0)
+        offset = (sums - absent * shift) / weight
+        squares = squares + absent * shift * shift - weight * offset * offset
+    if not np.isfinite(squares).all():
+        raise_non_finite(block.X)
+    assert block.y is not None
+    y_mean, y_squares = spread_of(Block(block.y, weights=block.weights))
+    mean, squares = np.append(shift + offset, y_mean), np.append(squares, y_squares)
+    return Columns.of(weight, count, mean, np.maximum(squares, 0), width), stored / weight
+
+
+class FilledIn:
+    """Sparse rows as a `RowSource`: made dense a block at a time."""
+
+    names = None
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self.n_rows, self.n_features = block.X.shape
+        self.dtype = block.dtype
+
+    def blocks(self) -> Iterator[Block]:
+        height = max(self.n_features, _DENSE_BLOCK_CELLS // self.n_features)
+        for part in even_slices(self.n_rows, height):
+            sparse: Any = _sparse_part(self._block, part)
+            yield sparse._replace(X=sparse.X.toarray())
+
+    def reduce(self, summarise: Any, merge: Any) -> Any:
+        return reduce(merge, map(summarise, self.blocks()))
