@@ -14,18 +14,7 @@ def to_valid_csr(X: Any, name: str) -> Any:
     """
     from scipy.sparse import csr_array
 
-    try:
-        if X.format in ("csr", "csc", "bsr"):
-            _check_compressed(X)
-        elif X.format == "coo":
-            for positions, size in zip((X.row, X.col), X.shape, strict=True):
-                _check_positions(positions, len(X.data), size)
-        if X.format != "csr":
-            X = X.tocsr()
-            _check_compressed(X)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a well-formed sparse matrix: {error}.") from None
-
+    X = as_sound_csr(X, name)
     narrow = X.indices.dtype == X.indptr.dtype == np.int32
     indices, indptr = (
         np.require(part, np.int32 if narrow else np.int64, ["C", "A"])
@@ -39,17 +28,37 @@ def to_valid_csr(X: Any, name: str) -> Any:
     return rows
 
 
+def as_sound_csr(X: Any, name: str) -> Any:
+    """Return 2-D sparse X as CSR with its indices in range. They may be unordered or repeated."""
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            _check_compressed(X)
+        elif X.format == "coo":
+            for positions, size in zip((X.row, X.col), X.shape, strict=True):
+                _check_positions(positions, len(X.data), size)
+        if X.format != "csr":
+            X = X.tocsr()
+            _check_compressed(X)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a well-formed sparse matrix: {error}.") from None
+    return X
+
+
 def _check_compressed(X: Any) -> None:
     block = X.blocksize if X.format == "bsr" else (1, 1)
     lines, size = X.shape[0] // block[0], X.shape[1] // block[1]
     if X.format == "csc":
         lines, size = size, lines
-    indptr = X.indptr
+    check_pattern(X.indptr, X.indices, len(X.data), lines, size)
+
+
+def check_pattern(indptr: Any, indices: Any, stored: int, lines: int, size: int) -> None:
+    """Raise unless `indptr` and `indices` describe `lines` lines of at most `stored` entries."""
     if indptr.dtype.kind not in "iu" or indptr.shape != (lines + 1,):
         raise ValueError(f"indptr must hold {lines + 1} integers")
-    if indptr[0] != 0 or indptr[-1] > len(X.data) or (indptr[1:] < indptr[:-1]).any():
+    if indptr[0] != 0 or indptr[-1] > stored or (indptr[1:] < indptr[:-1]).any():
         raise ValueError("indptr must rise from 0 to the number of stored values")
-    _check_positions(X.indices[: indptr[-1]], indptr[-1], size)
+    _check_positions(indices[: indptr[-1]], indptr[-1], size)
 
 
 def _check_positions(positions: Any, count: int, size: int) -> None:

@@ -1,0 +1,127 @@
+# One row of the support vector machine's input, dense or sparse, and what can be done with it.
+#
+# Every row ends in a further entry, `bias`, whose weight is the intercept. So vectors of weights
+# are one longer than the table is wide.
+
+from libc.stdint cimport int32_t, int64_t
+
+from plainfit._kernels.native.rows cimport Rows
+from plainfit._kernels.native.tiles cimport dot, prefetch
+
+cdef struct Source:
+    Py_ssize_t width
+    double bias
+    Rows dense
+    const double* centre  # NULL for a sparse table
+    const int64_t* indptr
+    const int32_t* indices
+    const double* values  # NULL where every entry is 1
+    const double* row_scale  # NULL for none
+
+cdef struct Row:
+    Py_ssize_t length, width
+    const int32_t* columns  # NULL for a dense row
+    const double* values  # NULL where every entry is 1
+    double scale, bias
+
+
+cdef inline Row sparse_row(const Source* source, Py_ssize_t i) noexcept nogil:
+    cdef int64_t start = source.indptr[i]
+    cdef Row row = Row(
+        source.indptr[i + 1] - start, source.width, source.indices + start, NULL, 1.0, source.bias
+    )
+    if source.values:
+        row.values = source.values + start
+    if source.row_scale:
+        row.scale = source.row_scale[i]
+    return row
+
+
+cdef inline void announce(const Source* source, Py_ssize_t i) noexcept nogil:
+    """Start row i on its way to the cache: the processor cannot guess a shuffled order."""
+    cdef Py_ssize_t line
+    for line in range(4):
+        if source.centre:
+            prefetch(source.dense.data + i * source.dense.row_stride + 64 * line)
+        else:
+            prefetch(source.indices + source.indptr[i] + 16 * line)
+            if source.values:
+                prefetch(source.values + source.indptr[i] + 8 * line)
+
+
+cdef inline double gather(
+    const double* weights, const int32_t* columns, const double* values, Py_ssize_t length,
+    bint valued,
+) noexcept nogil:
+    # Four sums, so that no addition waits for the one before.
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t k = 0, lane
+    while k + 4 <= length:
+        for lane in range(4):
+            sums[lane] += weights[columns[k + lane]] * (values[k + lane] if valued else 1.0)
+        k += 4
+    for lane in range(3):
+        if k + lane < length:
+            sums[lane] += weights[columns[k + lane]] * (values[k + lane] if valued else 1.0)
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline double entries_dot(const Row* row, const double* weights) noexcept nogil:
+    cdef double total
+    if not row.columns:
+        total = dot(row.values, weights, row.length)
+    elif row.values:
+        total = gather(weights, row.columns, row.values, row.length, True)
+    else:
+        total = gather(weights, row.columns, NULL, row.length, False)
+    return total * row.scale
+
+
+cdef inline double row_dot(const Row* row, const double* weights) noexcept nogil:
+    return entries_dot(row, weights) + row.bias * weights[row.width]
+
+
+cdef inline void add_scaled(
+    double* out, const double* values, double factor, Py_ssize_t length
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(length):
+        out[k] += factor * values[k]
+
+
+cdef inline void row_add(const Row* row, double factor, double* out) noexcept nogil:
+    """out += factor * row."""
+    cdef Py_ssize_t k
+    out[row.width] += factor * row.bias
+    factor *= row.scale
+    if not row.columns:
+        add_scaled(out, row.values, factor, row.length)
+    elif row.values:
+        for k in range(row.length):
+            out[row.columns[k]] += factor * row.values[k]
+    else:
+        for k in range(row.length):
+            out[row.columns[k]] += factor
+
+
+cdef inline double entry(const Row* row, Py_ssize_t k) noexcept nogil:
+    return row.scale * (row.values[k] if row.values else 1.0)
+
+
+cdef inline double row_norm(const Row* row, double* zeros) noexcept nogil:
+    """The sum of squares without the bias. A sparse row borrows `zeros`, and clears it again."""
+    cdef Py_ssize_t k
+    cdef int unordered = 0
+    cdef double total = 0
+    if row.columns:
+        for k in range(1, row.length):
+            unordered |= row.columns[k] <= row.columns[k - 1]
+    if not unordered:
+        total = dot(row.values, row.values, row.length) if row.values else row.length
+        return total * row.scale * row.scale
+    # A column may be repeated. Spreading the row out adds its parts, far sooner than a sort.
+    row_add(row, 1, zeros)
+    for k in range(row.length):
+        total += zeros[row.columns[k]] * zeros[row.columns[k]]
+        zeros[row.columns[k]] = 0
+    return total

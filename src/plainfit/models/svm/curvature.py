@@ -1,0 +1,101 @@
+"""Newton's equations, solved by conjugate gradients until a factorisation proves cheaper."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.checks import Array
+from plainfit.models.svm.design import CALL_WORK, TILED_WORK, Design
+from plainfit.models.svm.problem import Problem
+
+WIDEST_FACTORISED = 2048
+FEWEST_ITERATIONS, MOST_ITERATIONS = 10, 1000
+# Scaling by the whole diagonal would scatter the many eigenvalues that the penalty alone sets.
+DIAGONAL_SHARE = 0.01
+ACCURACY = 0.1
+
+
+def factorising_work(design: Design) -> float:
+    return TILED_WORK * design.width**3 / 6 + 2 * design.width**2
+
+
+class Curvature:
+    """The matrix identity + slope * sum(curvature * outer(row, row)), as the curvatures change."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._design = problem, problem.design
+        self._factorising = False
+        self._products: Array | None = None
+        self._included = np.zeros(0)
+        self._updates = 0
+
+    def solve(self, curvatures: Array, slope: float, descent: Array) -> Array:
+        """Return the Newton step for the direction of steepest descent."""
+        design = self._design
+        rows = (curvatures > 0).nonzero()[0]
+        ridge = np.full(len(descent), 1 / slope)
+        # The intercept needs a trace of curvature for the times when no row gives it any.
+        ridge[-1] = 1e-3 * min(self._problem.hardness, 1 / slope) / design.mean_norm
+        vector = descent / slope
+        if not self._factorising:
+            limit = self._affordable_iterations(len(rows))
+            if limit >= FEWEST_ITERATIONS:
+                step, solved = self._iterate(rows, curvatures, ridge, vector.copy(), limit)
+                if solved or design.width > WIDEST_FACTORISED:
+                    return step
+            self._factorising = True
+        _kernels.svm.solve(self._current_products(rows, curvatures), ridge, vector)
+        return vector
+
+    def _affordable_iterations(self, n_rows: int) -> int:
+        design = self._design
+        if design.width > WIDEST_FACTORISED:
+            return MOST_ITERATIONS
+        # Later steps only update the products, so this one bears just a share of their cost.
+        direct = 0.3 * n_rows * design.product_work + factorising_work(design)
+        return int(direct / (1.5 * n_rows * design.row_work + 3 * design.width + CALL_WORK))
+
+    def _iterate(
+        self, rows: Array, curvatures: Array, ridge: Array, residual: Array, limit: int
+    ) -> tuple[Array, bool]:
+        """Run preconditioned conjugate gradients, and say whether they got near enough."""
+        design, table, inner = self._design, self._design.table, _kernels.svm.inner
+        scale = 1 / (ridge + DIAGONAL_SHARE * design.total(table.add_squares, rows, curvatures))
+        step, direction = np.zeros(len(ridge)), scale * residual
+        gained, remaining = 0.0, inner(residual, direction)
+        for _ in range(limit):
+            if remaining <= ACCURACY * gained:
+                break
+            bend = design.total(
+                table.add_projections, rows, curvatures, direction, into=ridge * direction
+            )
+            length = remaining / inner(direction, bend)
+            step += length * direction
+            residual -= length * bend
+            gained += length * remaining
+            scaled = scale * residual
+            before, remaining = remaining, inner(residual, scaled)
+            direction *= remaining / before
+            direction += scaled
+        return step, remaining <= ACCURACY * gained
+
+    def _current_products(self, rows: Array, curvatures: Array) -> Array:
+        design = self._design
+        if self._products is not None:
+            changed = (curvatures != self._included).nonzero()[0]
+            self._updates += len(changed)
+            # Each update leaves some rounding behind, so start afresh now and then.
+            if len(changed) < len(rows) and self._updates < 8 * len(rows):
+                changes = curvatures - self._included
+                design.total(design.table.add_products, changed, changes, into=self._products)
+            else:
+                self._products = None
+        if self._products is None:
+            self._updates = 0
+            if len(rows) == len(design.rows):
+                self._products = self._problem.C * design.all_products()
+            else:
+                self._products = design.products(rows, curvatures)
+        self._included = curvatures.copy()
+        return self._products

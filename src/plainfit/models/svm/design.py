@@ -1,0 +1,175 @@
+"""The training rows in their quickest form, and passes over them that use every core.
+
+Passes are cut into tasks by the data's shape and summed in order, so that the number of threads
+never changes a result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.checks import Array, Names, raise_non_finite
+from plainfit._runtime.pool import even_slices, fold_tasks
+from plainfit.models.svm.sparse_rows import SparseRows, centre_full_columns, compress
+
+# Work is counted in rough nanoseconds, to size tasks and to choose between methods.
+ROW_WORK = 8.0
+DENSE_ENTRY_WORK = 0.25
+SPARSE_ENTRY_WORK = 0.6
+TILED_WORK = 0.03  # a multiplication inside a matrix product
+CALL_WORK = 2e4
+SHORTEST_TASK, LONGEST_TASK = 3e5, 2e7
+
+# Between these shares of entries that are not zero, rows stay in the form that they came in.
+SPARSE_BELOW, DENSE_ABOVE = 0.12, 0.4
+# Beyond this, products of squared lengths overflow.
+LARGEST_NORM = 1e140
+
+
+class Abandoned(Exception):
+    """The fit has been interrupted, or has failed on another thread."""
+
+
+class Design:
+    """Rows less `centre`, which changes nothing but the intercept, as that is not penalised.
+
+    Attributes
+    ----------
+    rows : ndarray
+        The numbers of the rows whose weight is above zero. No pass reads the others.
+    norms : ndarray of shape (n_rows,)
+        Each row's sum of squares.
+    row_work, product_work : float
+        The work of visiting a row, and of adding its outer product to a matrix.
+    """
+
+    def __init__(
+        self, X: Array | SparseRows, names: Names, weights: Array, fit_intercept: bool
+    ) -> None:
+        self.n_rows, self.width = X.shape
+        self.weights, self.fit_intercept = weights, fit_intercept
+        self.rows = (weights > 0).nonzero()[0]
+        self.abandoned = False
+        self.centre = np.zeros(self.width)
+        self.norms = np.zeros(self.n_rows)
+        self._products: Array | None = None
+
+        X = _quickest_form(X)
+        self.is_dense = not isinstance(X, SparseRows)
+        with np.errstate(all="ignore"):
+            if isinstance(X, SparseRows):
+                self._hold_sparse(X)
+            else:
+                self._hold_dense(X)
+            # Rows of no weight are measured too, so that a NaN is refused wherever it is.
+            self.each(lambda part: self.table.norms(part, self.norms), np.arange(self.n_rows))
+        if not self.norms.max() < LARGEST_NORM:
+            if isinstance(X, SparseRows):
+                X.raise_non_finite(names)
+            raise_non_finite(X, names)
+        self.inverse_weights = 1 / np.where(weights > 0, weights, 1)
+        self.mean_weight = float(weights.sum()) / len(self.rows)
+        self.mean_norm = _kernels.svm.inner(self.norms, weights / self.mean_weight) / len(self.rows)
+        self.mean_norm = max(self.mean_norm, 1 / LARGEST_NORM)
+
+    def _hold_dense(self, X: Array) -> None:
+        self.row_work = ROW_WORK + DENSE_ENTRY_WORK * self.width
+        self.product_work = 2 * self.row_work + TILED_WORK * self.width**2 / 2
+        self.table = _kernels.svm.Table.dense(X, self.centre, self.fit_intercept)
+        if self.fit_intercept:
+            total = self.total(self.table.add_rows, self.rows, self.weights)
+            self.centre = total[:-1] / total[-1]
+            self.table = _kernels.svm.Table.dense(X, self.centre, True)
+
+    def _hold_sparse(self, X: SparseRows) -> None:
+        lengths = np.diff(X.indptr)[self.rows].astype(float)
+        self.row_work = ROW_WORK + SPARSE_ENTRY_WORK * float(lengths.mean())
+        self.product_work = ROW_WORK + SPARSE_ENTRY_WORK * float((lengths**2).mean())
+        if self.fit_intercept:
+            X, self.centre = centre_full_columns(X)
+        self.table = X.table(self.fit_intercept)
+
+    def each(
+        self,
+        task: Callable[[Array], Any],
+        rows: Array,
+        fold: Callable[[Any], object] = lambda _: None,
+        *,
+        row_work: float | None = None,
+        shortest: float = SHORTEST_TASK,
+    ) -> None:
+        """Run `task` on parts of `rows`, and hand the results to `fold` in order."""
+        row_work = row_work or self.row_work
+        if len(rows) * row_work <= shortest:
+            self.check_wanted()
+            fold(task(rows))
+            return
+
+        def run(part: slice) -> Any:
+            self.check_wanted()
+            return task(rows[part])
+
+        task_work = max(shortest, min(len(rows) * row_work / 8, LONGEST_TASK))
+        fold_tasks(run, even_slices(len(rows), int(task_work / row_work)), fold)
+
+    def check_wanted(self) -> None:
+        if self.abandoned:
+            raise Abandoned
+
+    def scores(self, weights: Array) -> Array:
+        """Return each row's product with weights, (width + 1,), whose last is the intercept."""
+        out = np.zeros(self.n_rows)
+        self.each(lambda part: self.table.scores(part, weights, out), self.rows)
+        return out
+
+    def total(
+        self,
+        add: Callable[..., None],
+        rows: Array,
+        *arguments: Array,
+        into: Array | None = None,
+    ) -> Array:
+        """Return the sum that one of the table's `add_` methods makes over `rows`."""
+        out = np.zeros(self.width + 1) if into is None else into
+        row_work = self.row_work if out.ndim == 1 else self.product_work
+        # Every task has a subtotal to clear and add, so it must do much more than that.
+        shortest = max(SHORTEST_TASK, 8 * out.size)
+        if len(rows) * row_work <= shortest:
+            self.check_wanted()
+            add(rows, *arguments, out)
+            return out
+
+        def subtotal(part: Array) -> Array:
+            sums = np.zeros(out.shape)
+            add(part, *arguments, sums)
+            return sums
+
+        self.each(subtotal, rows, out.__iadd__, row_work=row_work, shortest=shortest)
+        return out
+
+    def products(self, rows: Array, factors: Array) -> Array:
+        """Return the sum of factor * outer(row, row), laid out for the kernel's `solve`."""
+        size = self.width + 1
+        out = np.zeros((size, -(-size // 8) * 8))
+        return self.total(self.table.add_products, rows, factors, into=out)
+
+    def all_products(self) -> Array:
+        """Return `products` of every row and its weight, with which every class starts."""
+        if self._products is None:
+            self._products = self.products(self.rows, self.weights)
+        return self._products
+
+
+def _quickest_form(X: Array | SparseRows) -> Array | SparseRows:
+    n_rows, width = X.shape
+    if isinstance(X, SparseRows):
+        return X.to_dense() if len(X.indices) > DENSE_ABOVE * n_rows * width else X
+    if width > 64:
+        sample = X[:: n_rows // 64 | 1]
+        if np.count_nonzero(sample != 0) < SPARSE_BELOW * sample.size:
+            return compress(X)
+    return X if X.strides[1] == X.itemsize else np.ascontiguousarray(X)

@@ -1,0 +1,153 @@
+"""Sparse rows as the kernel reads them, whichever form the user had them in."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.checks import Array, as_numbers, check_matrix_or_csr, raise_non_finite
+from plainfit._base.sparse import as_sound_csr, check_pattern
+from plainfit._runtime.pool import even_slices, map_tasks
+from plainfit.models.svm.presence_rows import MAX_COLUMNS, PresenceRows
+
+_BLOCK_ENTRIES = 1 << 19
+
+
+class SparseRows(NamedTuple):
+    """Checked CSR rows, times `row_scale`. Columns may be unordered or repeated; None means ones."""
+
+    indptr: Array
+    indices: Array
+    values: Array | None
+    row_scale: Array | None
+    shape: tuple[int, int]
+
+    def table(self, bias: float) -> _kernels.svm.Table:
+        return _kernels.svm.Table.sparse(
+            self.indptr, self.indices, self.values, self.row_scale, self.shape[1], bias
+        )
+
+    def scores(self, coef: Array, intercepts: Array) -> Array:
+        """Return rows @ coef.T + intercepts."""
+        if coef.shape != (len(intercepts), self.shape[1]):
+            raise ValueError("The model's arrays do not match each other in shape.")
+        coef, intercepts = (np.ascontiguousarray(part, np.float64) for part in (coef, intercepts))
+        table, scores = self.table(0.0), np.empty((self.shape[0], len(coef)))
+        height = _BLOCK_ENTRIES * len(scores) // (len(self.indices) * len(coef) + 1)
+        map_tasks(
+            lambda part: table.predict(part.start, coef, intercepts, scores[part]),
+            even_slices(len(scores), height),
+        )
+        if not np.isfinite(scores).all():
+            self.raise_non_finite()
+        return scores
+
+    def scaled_values(self) -> Array:
+        values = np.ones(len(self.indices)) if self.values is None else self.values
+        if self.row_scale is None:
+            return values
+        return values * np.repeat(self.row_scale, np.diff(self.indptr))
+
+    def to_dense(self) -> Array:
+        n_rows, width = self.shape
+        cells = np.repeat(np.arange(n_rows) * width, np.diff(self.indptr)) + self.indices
+        return np.bincount(cells, self.scaled_values(), n_rows * width).reshape(self.shape)
+
+    def raise_non_finite(self, names: Any = None) -> NoReturn:
+        from scipy.sparse import csr_array
+
+        values = np.ones(len(self.indices)) if self.values is None else self.values
+        raise_non_finite(csr_array((values, self.indices, self.indptr), self.shape), names)
+
+
+def check_sparse(X: Any) -> SparseRows:
+    """Check `PresenceRows` or a SciPy sparse matrix, sharing its memory where types allow."""
+    if isinstance(X, PresenceRows):
+        try:
+            check_pattern(X.indptr, X.indices, X.indices.size, *X.shape)
+        except ValueError as error:
+            raise ValueError(f"The presence rows are not well formed: {error}.") from None
+        indices = X.indices[: X.indptr[-1]]
+        values = None if X.column_scale is None else X.column_scale.take(indices)
+        return _assemble(X.indptr, indices, values, X.row_scale, X.shape)
+    if X.ndim != 2 or 0 in X.shape:
+        check_matrix_or_csr(X)  # raises the error that every model gives
+    if X.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    X = as_sound_csr(X, "X")
+    stored = slice(X.indptr[-1])
+    values = _unless_ones(as_numbers(X.data[stored], None, "X"))
+    return _assemble(X.indptr, X.indices[stored], values, None, X.shape)
+
+
+def compress(X: Array) -> SparseRows:
+    """Return the entries of a dense array that are not zero."""
+    width = X.shape[1]
+
+    def entries(part: slice) -> tuple[Array, Array, Array]:
+        block = X[part].ravel()
+        cells = (block != 0).nonzero()[0]
+        starts = np.arange(0, len(block) + 1, width)
+        lengths = np.diff(cells.searchsorted(starts))
+        return lengths, (cells - np.repeat(starts[:-1], lengths)).astype(np.int32), block[cells]
+
+    blocks = map_tasks(entries, even_slices(len(X), _BLOCK_ENTRIES // width))
+    lengths, indices, values = map(np.concatenate, zip(*blocks, strict=True))
+    indptr = np.concatenate([[0], lengths.cumsum()])
+    return _assemble(indptr, indices, _unless_ones(values), None, (len(X), width))
+
+
+def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
+    """Centre the columns that every row has, and return the rows and what was taken from them.
+
+    Only such a column can lie so far from zero that rounding would swallow its spread.
+    """
+    n_rows, width = X.shape
+    centre, lengths = np.zeros(width), np.diff(X.indptr)
+    if X.values is None or not lengths.all():
+        return X, centre
+    # A few rows nearly always show that there is none.
+    starts = X.indptr[:-1][:: n_rows // 8 | 1]
+    ends = starts + lengths[:: n_rows // 8 | 1]
+    sampled = (X.indices[start:end] for start, end in zip(starts, ends, strict=True))
+    candidates = np.zeros(width, bool)
+    candidates[reduce(np.intersect1d, sampled)] = True
+    if not candidates.any():
+        return X, centre
+
+    values, entries = X.scaled_values().copy(), candidates.take(X.indices).nonzero()[0]
+    columns, owners = X.indices[entries], X.indptr.searchsorted(entries, "right") - 1
+    # Each row must hold the column exactly once.
+    distinct = np.unique(owners * width + columns) % width
+    full = (np.bincount(columns, minlength=width) == n_rows) & (
+        np.bincount(distinct, minlength=width) == n_rows
+    )
+    centre = np.bincount(columns, values[entries], width) * full / n_rows
+    if not np.isfinite(centre).all():
+        X.raise_non_finite()
+    values[entries] -= centre[columns]
+    return X._replace(values=values, row_scale=None), centre
+
+
+def _unless_ones(values: Array) -> Array | None:
+    # A glance at the first few spares most matrices the full pass.
+    return None if (values[:64] == 1).all() and (values == 1).all() else values
+
+
+def _assemble(
+    indptr: Array,
+    indices: Array,
+    values: Array | None,
+    row_scale: Array | None,
+    shape: tuple[int, int],
+) -> SparseRows:
+    return SparseRows(
+        np.require(indptr, np.int64, ["C", "A"]),
+        np.require(indices, np.int32, ["C", "A"]),
+        None if values is None else np.ascontiguousarray(values, np.float64),
+        row_scale,
+        shape,
+    )

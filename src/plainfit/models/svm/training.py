@@ -1,0 +1,113 @@
+"""Fit each class against the rest, choosing the solver by the data's shape and its progress."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from plainfit import _kernels
+from plainfit._base.checks import Array
+from plainfit._runtime.pool import fold_tasks
+from plainfit._runtime.progress import Progress
+from plainfit.models.svm.curvature import WIDEST_FACTORISED, factorising_work
+from plainfit.models.svm.design import CALL_WORK, Design
+from plainfit.models.svm.newton import newton_steps
+from plainfit.models.svm.problem import Problem
+from plainfit.models.svm.sweeps import CROWDED_HARDNESS, sweep_rounds
+
+# Passes over the data that sweeps may spend before Newton's method takes over from them.
+DENSE_PASSES, SPARSE_PASSES = 50, 500
+
+
+class Settings(NamedTuple):
+    squared: bool
+    tol: float | None
+    max_iter: int
+    seed: int
+
+
+class Outcome(NamedTuple):
+    """A fitted row for each class, or one for the second of two classes."""
+
+    coef: Array
+    intercepts: Array
+    iterations: Array
+    gaps: Array
+
+
+class Trainer:
+    """Fits one data set for any number of values of C, each starting from the last one's answer."""
+
+    def __init__(self, design: Design, codes: Array, positives: Array, settings: Settings) -> None:
+        self._design, self._codes, self._positives = design, codes, positives
+        self._settings = settings
+        self._weights = np.zeros((len(positives), design.width + 1))
+        self._pulls: dict[int, tuple[Array, Array]] = {}
+
+    def fit(self, C: float) -> Outcome:
+        design, n_models = self._design, len(self._positives)
+        costs = C * design.weights
+        results: list[tuple[int, float]] = []
+        with Progress(n_models, "Fitting", "classes") as progress:
+
+            def record(result: tuple[int, float]) -> None:
+                results.append(result)
+                progress.advance()
+
+            try:
+                if len(design.rows) * design.row_work < 2 * CALL_WORK:
+                    for model in range(n_models):  # threads would only queue for the interpreter
+                        record(self._fit_one(model, C, costs))
+                else:
+                    fold_tasks(
+                        lambda model: self._fit_one(model, C, costs), range(n_models), record
+                    )
+            except BaseException:
+                design.abandoned = True
+                raise
+        coef = self._weights[:, :-1].copy()
+        intercepts = self._weights[:, -1] - np.einsum("kn,n->k", coef, design.centre)
+        iterations, gaps = map(np.array, zip(*results, strict=True))
+        return Outcome(coef, intercepts, iterations, gaps)
+
+    def _fit_one(self, model: int, C: float, costs: Array) -> tuple[int, float]:
+        design, (squared, tol, max_iter, seed) = self._design, self._settings
+        signs = 2.0 * (self._codes == self._positives[model]) - 1
+        pulls = np.zeros(design.n_rows)
+        problem = Problem(design, signs, C, costs, squared, tol or 0, self._weights[model], pulls)
+        if model in self._pulls:
+            rows, old = self._pulls[model]
+            pulls[rows] = old if squared else old.clip(-costs[rows], costs[rows])
+
+        iterations, gap = 0, np.inf
+        for gap in islice(_improve(problem, seed), max_iter):
+            iterations += 1
+            if tol is not None and gap <= tol:
+                break
+        support = np.not_equal(pulls, 0).nonzero()[0]
+        self._pulls[model] = support, pulls[support]
+        return iterations, max(gap, 0.0)
+
+
+def _improve(problem: Problem, seed: int) -> Iterator[float]:
+    if budget := _sweeping_budget(problem):
+        if problem.weights.any():
+            problem.weights[:-1] = problem.weights_from_pulls()[:-1]
+        yield from sweep_rounds(problem, np.random.default_rng(seed), budget)
+    yield from newton_steps(problem)
+
+
+def _sweeping_budget(problem: Problem) -> float:
+    """Return the work worth risking on sweeps: about what Newton's method would need in all."""
+    design = problem.design
+    n_rows = len(design.rows)
+    tall_and_hard = n_rows > 4 * design.width and problem.hardness > CROWDED_HARDNESS
+    if tall_and_hard or design.width <= 64 or not _kernels.svm.QUICK_SWEEPS:
+        return 0.0
+    budget = (DENSE_PASSES if design.is_dense else SPARSE_PASSES) * n_rows * design.row_work
+    if design.width <= WIDEST_FACTORISED:
+        budget = min(budget, n_rows * design.product_work + 15 * factorising_work(design))
+    return budget + 50 * CALL_WORK
