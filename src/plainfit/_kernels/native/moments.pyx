@@ -75,7 +75,9 @@ cdef Table table_of(
         table.y.width = 0
     else:
         table.y = rows_of(y)
-    table.weights = NULL if weights is None else &weights[0]
+    table.weights = NULL
+    if weights is not None:
+        table.weights = &weights[0]
     table.shift = &shift[0]
     table.width = table.X.width + table.y.width
     table.stride = round_up(table.width + 1, 8)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,8 +14,6 @@ from plainfit._base.parameters import make_rng
 from plainfit.models.pca.spectrum import Request
 
 _LEAST_SIZE = 256  # below this LAPACK is quicker than any iteration
-_TOLERANCE = 1e-11
-_CLOSE_PRODUCTS = 24
 
 Multiply = Callable[[Array], Array]  # gives rows @ matrix
 
@@ -35,14 +34,11 @@ def every(matrix: Array) -> tuple[Array, Array]:
     return values[::-1], vectors.T[::-1]
 
 
-def enough(matrix: Array, request: Request, *, exact: bool = True) -> tuple[Array, Array]:
-    """Return at least the eigenpairs asked for: to full accuracy, or else to a close one."""
-    count, size = request.n_components, len(matrix)
-    if isinstance(count, int) and size >= max(_LEAST_SIZE, 5 * block_size(count)):
-        if not exact:
-            return approximate(lambda rows: rows @ matrix, size, request, _CLOSE_PRODUCTS)
-        worth = 5 * size // block_size(count)  # products that take as long as `every` does
-        for step in _iterate(lambda rows: rows @ matrix, size, request, _TOLERANCE):
+def enough(matrix: Array, request: Request) -> tuple[Array, Array]:
+    """Return at least the eigenpairs asked for, to the request's tolerance."""
+    if is_few(request, len(matrix)):
+        worth = 5 * len(matrix) // block_size(request)  # products that take as long as `every`
+        for step in _iterate(lambda rows: rows @ matrix, len(matrix), request):
             if step.needed == 0:
                 return step.values, step.vectors
             # The first estimate of the work ahead comes from a random start, and is too gloomy.
@@ -52,24 +48,31 @@ def enough(matrix: Array, request: Request, *, exact: bool = True) -> tuple[Arra
 
 
 def approximate(
-    multiply: Multiply, size: int, request: Request, products: int, tolerance: float = _TOLERANCE
+    multiply: Multiply, size: int, request: Request, products: int
 ) -> tuple[Array, Array]:
     """Return the leading eigenpairs as well as about so many calls of `multiply` can find them."""
-    *_, last = _iterate(multiply, size, request, tolerance, products)
+    (last,) = deque(_iterate(multiply, size, request, products), maxlen=1)
     return last.values, last.vectors
 
 
-def block_size(count: int) -> int:
+def is_few(request: Request, size: int) -> bool:
+    """Tell whether so few eigenpairs are wanted that iterating may beat LAPACK."""
+    counted = isinstance(request.n_components, int)
+    return counted and size >= max(_LEAST_SIZE, 5 * block_size(request))
+
+
+def block_size(request: Request) -> int:
     """Return how many vectors to iterate on: spare ones make the wanted ones converge sooner."""
+    count = int(request.n_components or 0)
     return count + max(10, count // 2)
 
 
 def _iterate(
-    multiply: Multiply, size: int, request: Request, tolerance: float, most: int = 1 << 20
+    multiply: Multiply, size: int, request: Request, most: int = 1 << 20
 ) -> Iterator[_Step]:
     """Subspace iteration from a random start, sped up by Chebyshev polynomials."""
-    count = min(int(request.n_components or size), size)
-    start = make_rng(request.random_state).standard_normal((min(size, block_size(count)), size))
+    count, tolerance = min(int(request.n_components or size), size), request.tolerance
+    start = make_rng(request.random_state).standard_normal((min(size, block_size(request)), size))
     rows, used = multiply(start), 1
     while True:
         rows = _orthonormal(rows)
@@ -91,8 +94,8 @@ def _iterate(
         if used >= most:
             return
         # Too high a degree, and the largest component would drown the rest in rounding.
-        safe = int(-0.8 * math.log(tolerance) / fastest)
-        degree = max(1, min(needed, safe, most - used, 4 if used == 2 else 16))
+        safe = int(-1.25 * math.log(tolerance) / fastest)
+        degree = max(1, min(needed, safe, most - used, min(4, safe // 2) if used == 2 else 16))
         previous, rows = rows, image / half - rows
         for _ in range(degree - 1):
             previous, rows = rows, 2 * (multiply(rows) / half - rows) - previous

@@ -42,9 +42,11 @@ def explain(pca: PCA) -> Summary:
             ],
         ),
         *(describe(f"PC{i + 1}", pca.components_[i], names) for i in range(min(real, _DESCRIBED))),
-        (real < kept
-        and f"{count(kept - real, 'component has', 'components have')} no variance and a score of "
-        "0: some columns are constant or follow from others, or there are too few rows.")
+        (
+            real < kept
+            and f"{count(kept - real, 'component has', 'components have')} no variance and a score of "
+            "0: some columns are constant or follow from others, or there are too few rows."
+        )
         or None,
         _units_note(pca, names),
     )

@@ -300,10 +300,9 @@ def _quickest_solver(source: RowSource, request: Request) -> str:
     if not isinstance(source, (Block, SparseRows)):
         return "covariance"
     rows, width = source.X.shape
-    count = request.n_components
-    if isinstance(count, int):
+    if isinstance(request.n_components, int):
         # A square matrix of the shorter side can cost more than a few passes with a thin one.
-        side, thin = min(rows, width), eigen.block_size(count)
+        side, thin = min(rows, width), eigen.block_size(request)
         if side > max(2000, 50 * thin) and rows < 10 * width:
             return "randomized"
         if isinstance(source, SparseRows) and rows * width * side > 2000 * source.X.nnz * thin:

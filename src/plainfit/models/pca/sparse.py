@@ -70,9 +70,8 @@ def by_iteration(source: SparseRows, request: Request) -> Spectrum:
     _, vectors = eigen.approximate(
         lambda block: threaded(lambda part: back(there(part)), block),
         min(X.shape),
-        request,
+        request._replace(tolerance=1e-7),
         _MOST_PRODUCTS,
-        tolerance=1e-7,
     )
     if tall:
         scores = threaded(to_rows, vectors)

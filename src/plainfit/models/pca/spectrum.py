@@ -23,6 +23,11 @@ class Request(NamedTuple):
     n_components: int | float | None  # a count, a share of the variance, or all
     standardize: bool
     random_state: Any
+    tolerance: float = 1e-11  # of an iteration: its residuals over its eigenvalues
+
+    def in_single(self) -> Request:
+        """Ask for no more than products in float32 can give."""
+        return self._replace(tolerance=3e-6)
 
     def count(self, squares: Array, total: float, available: int) -> int:
         """Return how many components to keep, given their sums of squares from the largest down."""
@@ -115,7 +120,7 @@ def finish(spectrum: Spectrum, request: Request, dtype: np.dtype[Any]) -> tuple[
 
 
 def _is_noise(spectrum: Spectrum, count: int, dtype: np.dtype[Any]) -> Array:
-    """Find directions in which columns cancel, leaving only the solver's or the input's rounding."""
+    """Find directions in which columns cancel, leaving only the solver's or input's rounding."""
     columns, shares = spectrum.columns, spectrum.axes[:count] ** 2
     spread = shares @ columns.squares
     mean = columns.mean if columns.scale is None else columns.mean / columns.scale

@@ -25,7 +25,7 @@ def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Sp
     """One pass for the products; with `refine`, another for what they cannot resolve."""
     if source.dtype == np.float32 and source.n_features >= WIDE and request.n_components:
         scatter = products_of(source, single=True)
-        spectrum = decompose(scatter, request)
+        spectrum = decompose(scatter, request.in_single())
         if spectrum.resolves(request, RESOLVED_IN_SINGLE):
             return spectrum, scatter
     scatter = products_of(source)

@@ -20,7 +20,7 @@ from plainfit.models.pca.spectrum import (
 )
 
 _EXACT_ROWS = 1000  # up to here, all of a Gram matrix's eigenvalues cost little
-_RANDOMIZED_PRODUCTS = 10
+_GRAM_PRODUCTS, _RANDOMIZED_PRODUCTS = 14, 10
 
 
 def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
@@ -33,7 +33,9 @@ def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectr
     if not len(spread):
         return Spectrum(columns, np.zeros(0), np.zeros((0, block.n_features)), solver)
     if block.dtype == np.float32 and spread.min() > 1e-20 and spread.sum() < 1e30:
-        spectrum = _solve(_centred(block, columns, np.float32), columns, request, solver)
+        spectrum = _solve(
+            _centred(block, columns, np.float32), columns, request.in_single(), solver
+        )
         if spectrum.resolves(request, RESOLVED_IN_SINGLE):
             return spectrum
     spectrum = _solve(_centred(block, columns, np.float64), columns, request, solver)
@@ -43,32 +45,40 @@ def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectr
 def _centred(block: Block, columns: Columns, dtype: Any) -> Array:
     centred = np.empty_like(block.X, dtype)
 
+    # In two steps, the mean comes off as accurately as in float64, and much sooner.
+    rounded = columns.mean.astype(dtype)
+    rest = (columns.mean - rounded).astype(dtype)
+
     def fill(rows: slice) -> None:
-        np.subtract(block.X[rows], columns.mean, out=centred[rows])
+        np.subtract(block.X[rows], rounded, out=centred[rows])
+        if dtype == np.float32:
+            centred[rows] -= rest
         if columns.scale is not None:
             centred[rows] /= columns.scale.astype(dtype)
         if block.weights is not None:
             centred[rows] *= np.sqrt(block.weights[rows, None])
 
-    map_tasks(fill, even_slices(len(centred), max(16, (1 << 19) // block.n_features)))
+    map_tasks(fill, even_slices(len(centred), max(16, (1 << 18) // block.n_features)))
     return centred
 
 
 def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> Spectrum:
     dtype, size = centred.dtype, len(centred)
-    if solver == "gram":
-        gram = (centred @ centred.T).astype(np.float64, copy=False)
-        values, left = eigen.enough(gram, request, exact=size <= _EXACT_ROWS)
+    gram = centred @ centred.T if solver == "gram" else None
+
+    def multiply(rows: Array) -> Array:
+        # Scaled to at most 1, so that the iteration's growth cannot overflow float32.
+        peak = max(rows.max(), -rows.min()) or 1.0
+        rows = np.divide(rows, peak, out=np.empty(rows.shape, dtype))
+        image = (rows @ centred) @ centred.T if gram is None else rows @ gram
+        return np.asarray(np.multiply(image, peak, dtype=np.float64))
+
+    if gram is None:
+        values, left = eigen.approximate(multiply, size, request, _RANDOMIZED_PRODUCTS)
+    elif size > _EXACT_ROWS and eigen.is_few(request, size):
+        values, left = eigen.approximate(multiply, size, request, _GRAM_PRODUCTS)
     else:
-
-        def multiply(rows: Array) -> Array:
-            # Scaled to at most 1, so that the iteration's growth cannot overflow float32.
-            peak = np.abs(rows).max() or 1.0
-            image = ((rows / peak).astype(dtype) @ centred) @ centred.T
-            return np.asarray(image, np.float64) * peak
-
-        tolerance = 1e-5 if dtype == np.float32 else 1e-10
-        values, left = eigen.approximate(multiply, size, request, _RANDOMIZED_PRODUCTS, tolerance)
+        values, left = eigen.enough(gram.astype(np.float64, copy=False), request)
     kept = min(request.count(values, columns.squares.sum(), columns.available), columns.rows - 1)
     weighted = np.asarray(left[:kept].astype(dtype) @ centred, np.float64)
     return from_weighted_axes(columns, weighted, solver)
