@@ -37,7 +37,8 @@ def test_check_estimator(name):
     assert not failures, "\n".join(failures)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+# TableEncoder exists to take its columns in any order.
+@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "TableEncoder"])
 def test_column_names_are_held_to(name):
     estimator_checks.check_dataframe_column_names_consistency(name, NUMERIC[name].make())
 

@@ -6,6 +6,8 @@ named after the command is then imported, and its `run(args)` does the work.
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -24,7 +26,9 @@ _EXTRAS = {"matplotlib": "plot", "polars": "cli"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    argv = sys.argv[1:] if argv is None else list(argv)
+    if argv is None:
+        argv = sys.argv[1:]
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser(argv[0] if argv else None).parse_args(argv or ["--help"])
@@ -43,6 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         note(f"plainfit: {_describe(error)}")
         return 1
     return status or 0
+
+
+def _spare_the_collector() -> None:
+    """Keep Python from searching imported modules for cycles, which is much of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

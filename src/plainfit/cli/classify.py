@@ -38,7 +38,8 @@ def run(args: Namespace) -> None:
     X = np.ascontiguousarray(encoded)
     training, validation, test = split(X, labels, stratify=True, random_state=args.seed)
     steps = network_steps(args, X)
-    model = make_pipeline(*steps).fit(*training)
+    model = make_pipeline(*steps)
+    _fit_with_early_stopping(model, training, validation)
     steps[0].feature_names_in_ = np.array(encoded.columns, object)
 
     parts = {"train": training, "validation": validation}
@@ -67,6 +68,14 @@ def run(args: Namespace) -> None:
         title=f"Classifying {data.target}",
         plots=lambda: _plots(model, *test, predicted, images=holds_images(data)),
     )
+
+
+def _fit_with_early_stopping(model: Any, *parts: tuple[Array, Array]) -> None:
+    training, validation = parts
+    if len(model) > 1:
+        pca = model[0].fit(training[0])
+        training, validation = ((pca.transform(X), y) for X, y in parts)
+    model[-1].set_params(early_stopping=True).fit(*training, validation=validation)
 
 
 def _verdict(target: str, confusion: Array) -> str:
@@ -100,8 +109,8 @@ def _method(model: Any, sizes: list[int], accuracy: dict[str, float]) -> str:
     inputs = f" on {count(model[0].n_components_, 'principal component')}" if len(model) > 1 else ""
     return (
         f"The network has {hidden} hidden units{inputs}. It was fitted to {sizes[0]:,} rows "
-        f"({percent(accuracy['train_accuracy'])} right) and validated on {sizes[1]:,} more "
-        f"({percent(accuracy['validation_accuracy'])})."
+        f"({percent(accuracy['train_accuracy'])} right), and stopped where it did best on "
+        f"{sizes[1]:,} others ({percent(accuracy['validation_accuracy'])})."
     )
 
 

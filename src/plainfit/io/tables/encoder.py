@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -83,6 +85,7 @@ class TableEncoder(Transformer):
         """Learn the names and categories of all the columns of X (m, n); y is ignored."""
         names = column_names(X)
         table = _numbers_as_table(*check_matrix(X)) if names is None else _as_table(X, names)
+        _refuse_gaps(table)
         counts = [Counter(column.tolist() if is_text(column) else ()) for column in table.arrays]
         return self._fit_counts(names, counts)
 
@@ -95,10 +98,20 @@ class TableEncoder(Transformer):
         else:
             found = find_columns(self._column_names(), names, numbers=False)
             table = _as_table(X, [names[position] for position in found])
+        _refuse_gaps(table)
         encoded, faults = self.encode(table)
         for fault, rows in faults.items():
             raise ValueError(f"Row {table.rows[rows.argmax()]} has {fault}.")
         return self._wrap_output(np.asarray(encoded), X)
+
+    def transform_one(self, x: Any) -> Array:
+        """Return one row, an array of numbers (n,) or a mapping by name, as numbers (k,)."""
+        if hasattr(x, "keys"):
+            cells = {str(name): np.array([cell], object) for name, cell in dict(x).items()}
+            row: Any = _as_table(cells, list(cells))
+        else:
+            row = self._check_row(x)[None]
+        return np.ravel(self.transform(row))
 
     def encode(self, table: Table) -> tuple[Table, dict[str, Array]]:
         """Encode a table of exactly the fitted columns, marking rather than refusing bad rows.
@@ -186,6 +199,14 @@ def number_faults(name: str, column: Column) -> dict[str, Array]:
     return {f"no value for {name!r}": np.isnan(column), f"infinite {name!r}": np.isinf(column)}
 
 
+def _refuse_gaps(table: Table) -> None:
+    for name, column in table.items():
+        gaps = missing_cells(column) if is_text(column) else ~np.isfinite(column)
+        if gaps.any():
+            place = f"row {table.rows[gaps.argmax()]}, column {name!r}"
+            raise ValueError(f"X has a missing (NaN) or infinite value at {place}.")
+
+
 def _numbers_as_table(X: Array, names: Sequence[str] | None) -> Table:
     check_finite(X, None)
     return Table(names or [""] * X.shape[1], list(X.T), np.arange(len(X)))
@@ -200,7 +221,10 @@ def _as_table(frame: Any, names: Sequence[str]) -> Table:
 
 def _as_column(name: str, values: Array) -> Column:
     cells = values.tolist() if values.dtype.kind in "OU" else []
-    if any(isinstance(cell, str) for cell in cells):
-        text = [cell.strip() or None if isinstance(cell, str) else None for cell in cells]
-        return np.array(text, dtype=object)
-    return as_numbers(values, None, f"Column {name!r}")
+    is_word = [isinstance(cell, str) for cell in cells]
+    if not any(is_word):
+        return as_numbers(values, None, f"Column {name!r}")
+    if any(isinstance(cell, Real) and not math.isnan(cell) for cell in cells):
+        raise ValueError(f"X has text among numbers at row {is_word.index(True)}, column {name!r}.")
+    text = [cell.strip() if word else "" for cell, word in zip(cells, is_word, strict=True)]
+    return np.array([cell or None for cell in text], dtype=object)

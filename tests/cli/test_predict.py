@@ -1,0 +1,77 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import plainfit as pf
+
+
+@pytest.fixture
+def model(plainfit, cars):
+    assert plainfit("regress cars.csv --target Price --save m.npz").status == 0
+
+
+def numbers(lines):
+    return [round(float(line)) if line.strip('"') else line for line in lines]
+
+
+@pytest.mark.usefixtures("model")
+class TestWithASavedRegression:
+    def test_columns_match_by_name_in_any_order_and_case(self, plainfit):
+        Path("new.csv").write_text("note;FUEL;km;age\nx;petrol;50000;36\n")
+        heading, price = plainfit("predict m.npz new.csv").out.split()
+        assert (heading, float(price)) == ("Price", pytest.approx(15_700))
+
+    def test_every_row_keeps_its_place(self, plainfit):
+        rows = ["Age,KM,Fuel", "0,0,Diesel", "1,,Gas", "", "1,0,Steam", "1,0,Gas"]
+        Path("new.csv").write_text("\n".join(rows))
+        result = plainfit("predict m.npz new.csv")
+        assert numbers(result.out.splitlines()[1:]) == [20_000, '""', "", '""', 19_400]
+        assert "1 with no value for 'KM' (row 3)" in result.err
+        assert "'Steam'" in result.err
+
+    def test_no_usable_row_still_gives_a_row_for_each(self, plainfit):
+        Path("new.csv").write_text("Age,KM,Fuel\n1,2,\n")
+        assert plainfit("predict m.npz new.csv").out == 'Price\n""\n'
+
+    def test_kept_columns_are_copied_as_they_were_typed(self, plainfit):
+        Path("new.csv").write_text("Id,Age,KM,Fuel\n007,1,0,Gas\n12345678901234567891,2,0,Gas\n")
+        lines = plainfit("predict m.npz new.csv --keep id,age").out.splitlines()
+        kept = [line.rpartition(",")[0] for line in lines]
+        assert kept == ["Id,Age", "007,1", "12345678901234567891,2"]
+
+    def test_a_missing_column_is_named(self, plainfit):
+        Path("new.csv").write_text("Age,KMs,Fuel\n1,0,Gas\n")
+        assert "no column 'KM'. Did you mean 'KMs'?" in plainfit("predict m.npz new.csv").err
+
+    def test_a_failure_leaves_the_old_output_whole(self, plainfit):
+        Path("new.csv").write_text("Age,KM,Fuel\n1,0,Gas\n1,0,Gas\n1,far,Gas\n")
+        Path("out.csv").write_text("old")
+        assert "Row 4 of 'KM' has 'far'" in plainfit("predict m.npz new.csv -o out.csv").err
+        assert Path("out.csv").read_text() == "old"
+
+    def test_python_gives_it_any_kind_of_frame(self, cars):
+        loaded = pf.load("m.npz")
+        for frame in (cars, pl.read_csv("cars.csv"), pf.read_table("cars.csv")):
+            np.testing.assert_allclose(loaded.predict(frame), cars.Price)
+        assert loaded.predict_one({"fuel": "Gas", "KM": 0, "Age": 1}) == pytest.approx(19_400)
+        with pytest.raises(ValueError, match="new category of 'Fuel', such as 'Steam'"):
+            loaded.predict(cars.assign(Fuel="Steam"))
+
+    def test_info_describes_it(self, plainfit):
+        assert "to predict 'Price': 'Age', 'KM' and 'Fuel'" in plainfit("info m.npz").prose
+
+
+def test_a_model_from_python_matches_by_name_or_else_in_order(plainfit, cars):
+    X = cars[["KM", "Age"]]
+    pf.save(named := pf.LinearRegression().fit(X, cars.Price), "named.npz")
+    pf.save(pf.PCA(2).fit(X.to_numpy()), "unnamed.npz")
+    np.savetxt("bare.csv", X, delimiter=",")
+    for table in ("cars.csv", "bare.csv"):
+        prices = pd.read_csv(io.StringIO(plainfit("predict named.npz", table).out)).Price
+        np.testing.assert_allclose(prices, named.predict(X))
+    assert plainfit("predict unnamed.npz bare.csv").out.startswith("PC1,PC2\n")
+    assert "takes 2 unnamed columns" in plainfit("predict unnamed.npz cars.csv").err
