@@ -8,7 +8,8 @@ PYTEST = $(BIN)/python -m pytest -q
 # A compile failure is fatal here, unless you ask for PLAINFIT_BACKEND=numpy.
 export PLAINFIT_BACKEND ?= native
 
-BUILD_INPUTS = pyproject.toml setup.py $(wildcard $(addprefix src/plainfit/_kernels/native/*.,pyx pxd h))
+KERNEL_SOURCES = $(shell find src -name "*.pyx" -o -name "*.px[di]" -o -name "*.h")
+BUILD_INPUTS = pyproject.toml setup.py $(KERNEL_SOURCES)
 INSTALLED = $(VENV)/installed-$(PLAINFIT_BACKEND)
 LIST_ISAS = $(BIN)/python -c "from plainfit._kernels import supported_isas; print(*supported_isas())"
 
@@ -31,7 +32,7 @@ test-backends: $(INSTALLED)-dev ## run the quick tests on each instruction set a
 lint: $(INSTALLED)-dev ## check style and types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint src/plainfit/_kernels/native
+	$(BIN)/cython-lint $(filter-out %.h,$(KERNEL_SOURCES))
 	$(BIN)/mypy
 
 sanitize: $(INSTALLED)-dev ## run the parity tests under AddressSanitizer and UBSan (Linux, GCC)
