@@ -26,11 +26,7 @@ def executor(request):
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
             yield pool
     else:
-        from distributed import Client
-
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with Client(n_workers=2, **options) as client:
-            yield client.get_executor()
+        yield request.getfixturevalue("client").get_executor()
 
 
 @pytest.fixture

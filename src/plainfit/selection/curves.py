@@ -28,6 +28,8 @@ class Curve:
         if self.validation_spread.any():
             header.append("Validation spread")
             errors.append(self.validation_spread)
+        # An exact fit leaves rounding error, which reads better as 0 than as 2.19e-46.
+        errors = [np.where(column < 1e-12 * self.validation_error, 0, column) for column in errors]
         cells = ([write_error(self.metric, error) for error in column] for column in errors)
         return Table(header, zip(points, *cells, strict=True))
 

@@ -13,14 +13,14 @@ from plainfit.selection.patterns import Pattern
 Diagnosis = Literal["underfit", "overfit", "good"]
 
 # Shares of the validation error, from which a gap or a missed pattern is worth acting on.
-_WIDE_GAP = 0.25
+_WIDE_GAP = 0.3
 _CLEAR_PATTERN = 0.18
 # Shares of the error of guessing. Below the first, a difference does not matter. Above the other
-# two, a training error is too high: with, and without, a search for patterns to judge it by.
+# two, an error is too high: with, and without, a search for patterns to judge it by.
 _NEGLIGIBLE = {"cost": 0.002, "error rate": 0.02}
-_LEARNT_NOTHING = 0.85
+_LEARNT_NOTHING = 0.7
 _LEARNT_LITTLE = 0.3
-_NEAR_TARGET = 0.1
+_NEAR_TARGET = 0.15
 
 _HEADLINES = {
     "underfit": "The model underfits: it is too simple for this data.",
@@ -52,11 +52,12 @@ class Evidence:
 
     @property
     def curves_met(self) -> bool:
-        level = (self.train_error + self.validation_error) / 2
-        luck = math.hypot(*(self._luck(level, n) for n in (self.n_training, self.n_validated)))
+        luck = math.hypot(
+            *(self._luck(self._level, n) for n in (self.n_training, self.n_validated))
+        )
         # However few the rows, a validation error five times the training error is no accident.
         by_chance = 0 if self.rotated else min(2 * luck, 0.8 * self.validation_error)
-        return self.gap <= max(_WIDE_GAP * self.validation_error, by_chance, self._negligible)
+        return self.gap <= max(_WIDE_GAP * self.validation_error, by_chance, self._negligible / 10)
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -65,10 +66,15 @@ class Evidence:
                 return "good"
             shortfall = self.train_error - self.target_error
             return "underfit" if shortfall > (0 if self.curves_met else self.gap / 2) else "overfit"
-        # More rows would bring the curves together about half way, which gains half the gap.
-        if not self.curves_met and self.gap / 2 > self._missed:
+        # More rows would gain half the gap, and more terms what was missed. The larger wins.
+        if not self.curves_met and self.gap > max(2 * self._missed, self._negligible):
             return "overfit"
         return "underfit" if self._missed or self._learnt_too_little else "good"
+
+    @property
+    def _level(self) -> float:
+        """The error at which more rows would bring the curves together: about half way."""
+        return (self.train_error + self.validation_error) / 2
 
     @property
     def _negligible(self) -> float:
@@ -85,7 +91,7 @@ class Evidence:
     @property
     def _learnt_too_little(self) -> bool:
         limit = _LEARNT_LITTLE if self.pattern is None else _LEARNT_NOTHING
-        return self.train_error > limit * self.guessing_error > 0
+        return self._level > limit * self.guessing_error > 0
 
     def _luck(self, error: float, n_rows: int) -> float:
         """Return the standard error of an error of this size, measured on so many rows."""
@@ -117,6 +123,8 @@ class Evidence:
                 f"{'and more ' * (len(self.pattern.terms) > 3)}would remove about "
                 f"{percent(self.pattern.share, 0)} of the {self.metric}."
             )
+        elif self._learnt_too_little and self.diagnosis == "underfit":
+            sentences.append("Both errors are high, beside that of guessing.")
         elif self.curves_met and self.pattern is not None:
             sentences.append("A search of the errors found no pattern that matters.")
         return " ".join(sentences)
@@ -127,7 +135,7 @@ class Evidence:
             return "More data should help. So should more penalty, or fewer terms."
         if self.diagnosis == "good":
             if not self.curves_met:
-                return "Nothing needs to change, though more data would lower the error further."
+                return "The error is small already, though more data would lower it further."
             return "More data would change little. To do better, look for new, informative columns."
         more_data = "More data will not help." if self.curves_met else "More data is not enough."
         remedy = "Try more terms (a higher degree, more hidden units) or less penalty."

@@ -27,7 +27,7 @@ _MOST_WAVES = 120
 _MOST_CLASSES = 50
 _MOST_TERMS = 30
 # Added to 2 log(candidates), which is about what the luckiest useless term scores.
-_CHANCE_MARGIN = 6.0
+_CHANCE_MARGIN = 4.0
 # Far-out values are pulled in, so that no term can win by fitting a single row.
 _LARGEST_Z = 3.0
 
@@ -133,11 +133,13 @@ def _select_terms(terms: Matrix, targets: Matrix) -> tuple[list[int], Matrix]:
     outside, products = whole - np.square(terms @ basis[0]), terms @ left
     # The chance level rises with the number of independent targets, but far more slowly.
     n_targets = max(1, np.linalg.matrix_rank(left))
-    chance = (2 * np.log(n_terms) + _CHANCE_MARGIN + 2 * (n_targets - 1)) / n_targets
     chosen: list[int] = []
     while len(chosen) < min(_MOST_TERMS, n_rows // 4):
         gains = np.square(products).sum(axis=1) / np.where(outside > 1e-6 * whole, outside, np.inf)
         best = int(gains.argmax())
+        # Each term found makes it likelier that the next is real too.
+        luckiest = 2 * np.log(n_terms / (len(chosen) + 1)) + _CHANCE_MARGIN / (len(chosen) + 1)
+        chance = (max(luckiest, 4) + 2 * (n_targets - 1)) / n_targets
         needed = -np.expm1(-chance / (n_rows - len(basis)))
         if gains[best] <= needed * np.square(left).sum():
             break

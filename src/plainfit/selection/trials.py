@@ -60,7 +60,7 @@ def run_trials(trials: Iterable[Trial], total: int, executor: Executor | None) -
     if executor is None:
         outcomes: Iterator[Outcome] = map(Trial.run, trials)
     else:
-        outcomes = executor.map(_run_on_one_thread, trials)
+        outcomes = executor.map(_run_on_one_thread, list(trials))
     with Progress(total, "Fitting", "models") as progress:
         for outcome in outcomes:
             progress.advance()

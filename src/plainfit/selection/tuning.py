@@ -89,7 +89,7 @@ class Tuning:
         return Summary(
             f"The best choice is {_write_params(self.best_params)}. On {count(n_test, 'test row')} "
             f"that played no part in it, the {self.metric} is "
-            f"{write_error(self.metric, self.test_error)}, with {scores}.",
+            f"{write_error(self.metric, self.test_error)} ({scores}).",
             f"Tried {count(len(self.params), 'choice')}, fitted to {count(n_training, 'row')} and "
             f"compared on {n_validation:,} others.",
             Table(["Choice", f"Training {self.metric}", f"Validation {self.metric}"], rows),

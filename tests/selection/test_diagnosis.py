@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from selection import known_problems
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+
+import plainfit as pf
+
+
+def polynomial(degree, **options):
+    return pf.make_pipeline(pf.PolynomialFeatures(degree), pf.LinearRegression(**options))
+
+
+def prose(curve):
+    return " ".join(curve.summary().blocks[:2])
+
+
+@pytest.fixture
+def parabola(rng):
+    X = pd.DataFrame(rng.uniform(-2, 2, size=(300, 2)), columns=["Age", "KM"])
+    return X, 3 * X.KM + X.Age**2 + rng.normal(scale=0.3, size=300)
+
+
+@pytest.mark.parametrize("units", [1e-9, 1, 1e9])
+def test_a_missed_curve_is_named_even_when_r2_is_high(parabola, units):
+    X, y = parabola
+    curve = pf.learning_curve(pf.LinearRegression(), (X + 1000) * units, y * units)
+    assert (curve.diagnosis, curve.curves_met) == ("underfit", True)
+    assert "a curve in Age" in prose(curve)
+    assert "More data will not help" in prose(curve)
+
+
+def test_the_right_model_is_good(parabola):
+    curve = pf.learning_curve(polynomial(2), *parabola)
+    assert curve.diagnosis == "good"
+    assert "The curves have met" in prose(curve)
+
+
+def test_too_many_terms_overfit(parabola):
+    X, y = parabola
+    curve = pf.learning_curve(polynomial(6), X[:50], y[:50])
+    assert (curve.diagnosis, curve.curves_met) == ("overfit", False)
+    assert "More data should help" in prose(curve)
+
+
+def test_too_much_penalty_underfits(parabola):
+    curve = pf.learning_curve(polynomial(2, alpha=200, standardize=True), *parabola)
+    assert curve.diagnosis == "underfit"
+    assert "less penalty" in prose(curve)
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(0, "good"), (1, "good"), (30, "underfit")])
+def test_noise_is_not_blamed_on_the_model_unless_nothing_is_learnt(rng, noise, expected):
+    x = rng.normal(size=(500, 1))
+    y = x[:, 0] + noise * rng.normal(size=500)
+    assert pf.learning_curve(pf.LinearRegression(), x, y).diagnosis == expected
+
+
+@pytest.mark.parametrize("constant", ["X", "y"])
+def test_constant_data_is_judged_without_warnings(rng, constant, recwarn):
+    data = {"X": rng.normal(size=(40, 2)), "y": rng.normal(size=40)}
+    data[constant][:] = 7
+    curve = pf.learning_curve(pf.LinearRegression(), **data)
+    assert curve.diagnosis == {"X": "underfit", "y": "good"}[constant]
+    assert not recwarn
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+def test_a_straight_boundary_underfits_a_curved_one(rng, wrap):
+    X = rng.normal(size=(600, 2))
+    curve = pf.learning_curve(
+        LogisticRegression(), wrap(X), X[:, 1] > X[:, 0] ** 2 - 1, sizes=[1.0]
+    )
+    assert curve.diagnosis == "underfit"
+    assert "a curve in x0" in prose(curve)
+
+
+def test_text_is_judged_against_guessing():
+    curve = pf.learning_curve(DummyClassifier(), ["buy", "hello"] * 20, [1, 0] * 20, repeats=1)
+    assert curve.diagnosis == "underfit"
+
+
+@pytest.mark.parametrize(
+    ("degree", "rows", "target", "expected"),
+    [(1, 300, 2.0, "good"), (2, 300, 0.001, "underfit"), (6, 50, 0.045, "overfit")],
+)
+def test_a_target_decides(parabola, degree, rows, target, expected):
+    X, y = parabola
+    curve = pf.learning_curve(polynomial(degree), X[:rows], y[:rows], target_error=target)
+    assert curve.diagnosis == expected
+    assert f"the target of {target:g}" in prose(curve)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_hit_rate_on_generated_problems():
+    tally = known_problems.score(range(10_000, 10_200))
+    assert known_problems.hit_rate(tally, targeted=False)[0] > 0.82
+    assert known_problems.hit_rate(tally, targeted=True)[0] > 0.85
