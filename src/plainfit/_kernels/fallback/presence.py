@@ -6,7 +6,7 @@ code point. Rows are the `indptr` (int64) and `indices` (int32) of a CSR matrix 
 
 import re
 from collections import defaultdict
-from itertools import chain, count, pairwise
+from itertools import chain, count, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,28 @@ Indices = NDArray[np.int32]
 _MARK_FLAG, _UNSPACED_FLAG = "\x01", "\x02"
 _LOOSE_MARKS = re.compile("\x01(?<![^ ]\x01).(?:\x01.)*")
 _UNSPACED_RUN = re.compile("\x02.(?:[\x01\x02].)*")
+
+
+class WordTable:
+    """Numbers words from 0, in the order in which it first sees them."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = defaultdict(count().__next__, {"": -1})
+
+    def __len__(self) -> int:
+        return len(self._numbers) - 1
+
+    def add(self, words: list[str]) -> Indices:
+        """Return each word's number; -1 for the empty word."""
+        return np.fromiter(map(self._numbers.__getitem__, words), np.int32, len(words))
+
+    def absorb(self, other: "WordTable") -> Indices:
+        """Add the words of another table, and return their numbers in this one."""
+        return self.add(other.words())
+
+    def words(self, start: int = 0) -> list[str]:
+        """Return the words whose numbers are `start` or more."""
+        return list(islice(reversed(self._numbers), len(self) - start))[::-1]
 
 
 class _Spacing(dict[int, str]):
@@ -64,19 +86,23 @@ def unknown_characters(texts: list[str], kinds: Kinds) -> set[int]:
     return {code for code in map(ord, characters) if kinds[code] == UNKNOWN}
 
 
+def irregular_words(words: list[str]) -> list[int]:
+    """Return the positions of the words that are not two or more ASCII characters."""
+    return [i for i, word in enumerate(words) if len(word) < 2 or not word.isascii()]
+
+
 def split_words(text: str, kinds: Kinds) -> list[str]:
     """Return the words of a text in order, with ASCII letters in lower case."""
     return _Spacing(kinds).split(text)
 
 
-def find_words(texts: list[str], kinds: Kinds) -> tuple[list[str], Indptr, Indices]:
+def find_words(texts: list[str], kinds: Kinds) -> tuple[WordTable, Indptr, Indices]:
     """Return the distinct words, and a row of word numbers for each text, all as first seen."""
     spacing = _Spacing(kinds)
     rows = [dict.fromkeys(spacing.split(text)) for text in texts]
-    numbers: dict[str, int] = defaultdict(count().__next__)
+    table = WordTable()
     indptr = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-    indices = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32, indptr[-1])
-    return list(numbers), indptr, indices
+    return table, indptr, table.add(list(chain.from_iterable(rows)))
 
 
 def renumber(

@@ -1,11 +1,12 @@
 """A hash table that numbers words as it first sees them, and the growing buffers that it uses."""
 
 from libc.stdint cimport int32_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcmp, memcpy
 
 cdef enum:
     SHORT_WORD = 15  # up to this many bytes, a word is its own key
+    OVERREAD = 16  # this many bytes past the end of a word must be readable
 
 
 cdef struct Buffer:
@@ -64,12 +65,19 @@ cdef inline size_t home(const Lexicon* lexicon, uint64_t head, uint64_t tail) no
     return mix(mix(lexicon.seed, head), tail) >> (64 - lexicon.bits)
 
 
+cdef inline bint is_crowded(int bits, size_t n_words) noexcept nogil:
+    return 4 * n_words >= <size_t> 3 << bits
+
+
 cdef inline int resize(Lexicon* lexicon, int bits) except -1 nogil:
     cdef size_t size = <size_t> 1 << bits, old_size = <size_t> 1 << lexicon.bits, i, at
     cdef Slot* old = lexicon.slots
-    cdef Slot* slots = <Slot*> calloc(size, sizeof(Slot)) if bits <= 31 else NULL
+    cdef Slot* slots = <Slot*> malloc(size * sizeof(Slot)) if bits <= 31 else NULL
     if slots == NULL:
         raise MemoryError
+    # Not calloc: a fresh page that is first read and then written faults twice.
+    for i in range(size):
+        slots[i] = Slot(0, 0, 0, -1)
     lexicon.slots, lexicon.bits = slots, bits
     for i in range(old_size if old != NULL else 0):
         if old[i].head != 0:
@@ -81,10 +89,18 @@ cdef inline int resize(Lexicon* lexicon, int bits) except -1 nogil:
     return 0
 
 
-cdef inline int open_lexicon(Lexicon* lexicon, int bits, uint64_t seed) except -1 nogil:
+cdef inline int make_room(Lexicon* lexicon, size_t n_words) except -1 nogil:
+    """Grow at once to the size that this many words need, not by doubling again and again."""
+    cdef int bits = lexicon.bits
+    while is_crowded(bits, n_words):
+        bits += 1
+    return resize(lexicon, bits) if bits > lexicon.bits else 0
+
+
+cdef inline int open_lexicon(Lexicon* lexicon, uint64_t seed) except -1 nogil:
     lexicon.seed = seed
     append(&lexicon.starts, &lexicon.letters.used, sizeof(size_t))
-    return resize(lexicon, bits)
+    return resize(lexicon, 4)
 
 
 cdef inline void close_lexicon(Lexicon* lexicon) noexcept nogil:
@@ -101,7 +117,7 @@ cdef inline bint spells(
 
 
 cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) except NULL nogil:
-    """Find or add a word, past whose end 16 bytes can be read."""
+    """Find a word, or add it. It has no zero byte."""
     cdef uint64_t head = load(word, size), tail = load(word + 8, max(size, <size_t> 8) - 8)
     cdef size_t at = 16
     cdef Slot* slot
@@ -118,7 +134,7 @@ cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) ex
             if size <= SHORT_WORD or spells(lexicon, slot.number, word, size):
                 return slot
         elif slot.head == 0:
-            if lexicon.count >> (lexicon.bits - 1) == 0:
+            if not is_crowded(lexicon.bits, lexicon.count):
                 break
             resize(lexicon, lexicon.bits + 1)
             at = home(lexicon, head, tail)

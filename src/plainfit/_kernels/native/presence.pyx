@@ -7,17 +7,19 @@ no branch per character, and `lexicon` numbers the words where they lie.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcmp, memcpy, memset
 
 from plainfit._kernels.native.lexicon cimport (
+    OVERREAD,
     Buffer,
     Lexicon,
     Slot,
     append,
     close_lexicon,
     load,
+    make_room,
     open_lexicon,
     reserve,
     slot_of,
@@ -39,6 +41,7 @@ import numpy as np
 
 
 cdef extern from *:
+    bint is_ascii "PyUnicode_IS_ASCII" (object text)
     int lowest_bit "__builtin_ctzll" (uint64_t bits) noexcept nogil
     uint64_t reverse_bytes "__builtin_bswap64" (uint64_t value) noexcept nogil
 
@@ -46,6 +49,8 @@ cdef enum:
     PIECE = 8192  # characters
     PADDING = 128  # zero bytes after a piece: a whole block of 64, and room to read past a word
     PIECES_BETWEEN_SIGNAL_CHECKS = 1024
+    USUAL_WORDS = 1 << 15  # in a large batch
+    HEADROOM = 3  # one batch is usually followed by others, and growing costs more than space
 
 UNKNOWN, SEPARATOR, LETTER, MARK, UNSPACED, SYMBOL, INVISIBLE = range(IS_INVISIBLE + 1)
 
@@ -61,15 +66,65 @@ cdef inline uint64_t letter_mask(const uint8_t* block) noexcept nogil:
     return mask
 
 
+cdef class WordTable:
+    cdef Lexicon lexicon
+    cdef Buffer scratch
+
+    def __cinit__(self):
+        open_lexicon(&self.lexicon, <int64_t> hash("seed"))
+
+    def __dealloc__(self):
+        close_lexicon(&self.lexicon)
+        free(self.scratch.data)
+
+    def __len__(self):
+        return self.lexicon.count
+
+    def add(self, list words):
+        numbers = np.empty(len(words), np.int32)
+        cdef int32_t[::1] out = numbers
+        cdef Py_ssize_t size, i
+        cdef const char* word
+        make_room(&self.lexicon, HEADROOM * out.shape[0])
+        for i in range(out.shape[0]):
+            word = PyUnicode_AsUTF8AndSize(words[i], &size)
+            reserve(&self.scratch, size + OVERREAD)
+            memcpy(self.scratch.data, word, size)
+            out[i] = slot_of(&self.lexicon, self.scratch.data, size).number if word[0] else -1
+        return numbers
+
+    def absorb(self, WordTable other):
+        numbers = np.empty(other.lexicon.count, np.int32)
+        cdef int32_t[::1] out = numbers
+        cdef const size_t* starts = <const size_t*> other.lexicon.starts.data
+        cdef Py_ssize_t i
+        with nogil:
+            reserve(&other.lexicon.letters, OVERREAD)
+            make_room(&self.lexicon, HEADROOM * other.lexicon.count)
+            for i in range(out.shape[0]):
+                out[i] = slot_of(
+                    &self.lexicon, other.lexicon.letters.data + starts[i], starts[i + 1] - starts[i]
+                ).number
+        return numbers
+
+    def words(self, Py_ssize_t start=0):
+        cdef const size_t* starts = <const size_t*> self.lexicon.starts.data
+        cdef const char* letters = <const char*> self.lexicon.letters.data
+        cdef Py_ssize_t i
+        return [
+            PyUnicode_DecodeUTF8(letters + starts[i], starts[i + 1] - starts[i], NULL)
+            for i in range(start, self.lexicon.count)
+        ]
+
+
 cdef class Scanner:
     """The memory of one scan."""
 
     cdef Alphabet alphabet
-    cdef Lexicon lexicon
+    cdef Lexicon* lexicon
     cdef Buffer texts, spaced, edges, indices
 
     def __dealloc__(self):
-        close_lexicon(&self.lexicon)
         free(self.texts.data)
         free(self.spaced.data)
         free(self.edges.data)
@@ -102,7 +157,7 @@ cdef class Scanner:
                 count += 1
                 changes &= changes - 1
         for i in range(0, count, 2):
-            slot = slot_of(&self.lexicon, spaced + edges[i], edges[i + 1] - edges[i])
+            slot = slot_of(self.lexicon, spaced + edges[i], edges[i + 1] - edges[i])
             out[0] = slot.number
             out += slot.last_row != row
             slot.last_row = row
@@ -123,29 +178,23 @@ cdef class Scanner:
                     PyErr_CheckSignals()
         return 0
 
-    cdef list words(self):
-        cdef const size_t* starts = <const size_t*> self.lexicon.starts.data
-        cdef const char* letters = <const char*> self.lexicon.letters.data
-        cdef int32_t i
-        return [
-            PyUnicode_DecodeUTF8(letters + starts[i], starts[i + 1] - starts[i], NULL)
-            for i in range(self.lexicon.count)
-        ]
-
 
 def unknown_characters(list texts, const uint8_t[::1] kinds):
     cdef set unknown = set()
     cdef Text text
     cdef Py_ssize_t i
-    cdef uint32_t code
     for item in texts:
-        if not item.isascii():
+        if not is_ascii(item):
             text = text_of(item)
             for i in range(text.length):
-                code = code_at(&text, i)
-                if kinds[code] == IS_UNKNOWN:
-                    unknown.add(code)
+                if kinds[code_at(&text, i)] == IS_UNKNOWN:
+                    unknown.add(code_at(&text, i))
     return unknown
+
+
+def irregular_words(list words):
+    cdef Py_ssize_t i
+    return [i for i in range(len(words)) if len(words[i]) < 2 or not is_ascii(words[i])]
 
 
 def split_words(text, const uint8_t[::1] kinds):
@@ -158,21 +207,20 @@ def split_words(text, const uint8_t[::1] kinds):
 
 def find_words(list texts, const uint8_t[::1] kinds):
     cdef Scanner scanner = Scanner()
+    cdef WordTable table = WordTable()
     cdef Py_ssize_t count = len(texts), characters = 0, row
     cdef Text text
     for item in texts:
         text = text_of(item)
         append(&scanner.texts, &text, sizeof(Text))
         characters += text.length
-    cdef int bits = 6
-    while bits < 16 and (8 << bits) < characters:
-        bits += 1
-    open_lexicon(&scanner.lexicon, bits, <int64_t> hash("seed"))
+    scanner.lexicon = &table.lexicon
     learn_alphabet(&scanner.alphabet, &kinds[0])
 
     indptr = np.zeros(count + 1, np.int64)
     cdef int64_t[::1] ends = indptr
     with nogil:
+        make_room(scanner.lexicon, min(characters // 16, USUAL_WORDS))
         for row in range(count):
             scanner.add_text(<Text*> scanner.texts.data + row, row)
             ends[row + 1] = scanner.indices.used // sizeof(int32_t)
@@ -180,7 +228,7 @@ def find_words(list texts, const uint8_t[::1] kinds):
     cdef int32_t[::1] copy = indices
     if ends[count]:
         memcpy(&copy[0], scanner.indices.data, scanner.indices.used)
-    return scanner.words(), indptr, indices
+    return table, indptr, indices
 
 
 cdef struct Part:

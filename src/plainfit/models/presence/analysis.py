@@ -48,12 +48,12 @@ class Analyser:
 
 def spell(words: list[str]) -> list[str]:
     """Return each word in its plain spelling, or "" for a lone letter or digit."""
-    return [word if len(word) > 1 and word.isascii() else _spell_one(word) for word in words]
-
-
-def _spell_one(word: str) -> str:
-    plain = normalise(word)
-    return plain if len(plain) > 1 or is_unspaced(plain) else ""
+    spelt = words.copy()
+    if places := _kernels.presence.irregular_words(words):
+        plain = normalise("\n".join(map(words.__getitem__, places))).split("\n")
+        for place, word in zip(places, plain, strict=True):
+            spelt[place] = word if len(word) > 1 or is_unspaced(word) else ""
+    return spelt
 
 
 def words_of(text: str) -> list[str]:

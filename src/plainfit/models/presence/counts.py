@@ -1,8 +1,6 @@
 """How many documents hold each term. Counts merge, so batches and Dask workers share one path."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,22 +28,6 @@ def stack(blocks: list[Rows]) -> Rows:
     return Rows(np.cumsum(lengths), indices)
 
 
-class TermNumbers:
-    """Gives each new term the next number, and the empty term -1."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = defaultdict(count().__next__, {"": -1})
-
-    def __call__(self, terms: list[str]) -> Numbers:
-        return np.fromiter(map(self._numbers.__getitem__, terms), np.int32, len(terms))
-
-    def __len__(self) -> int:
-        return len(self._numbers) - 1
-
-    def terms(self) -> list[str]:
-        return list(self._numbers)[1:]
-
-
 @dataclass(frozen=True)
 class TermCounts:
     """Terms, the number of documents that hold each and, if kept, the documents' rows."""
@@ -58,14 +40,14 @@ class TermCounts:
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
         """Return the counts of all the parts' documents, in order."""
-        number = TermNumbers()
-        columns = [number(part.terms) for part in parts]
-        counts = np.zeros(len(number), np.int64)
+        table = _kernels.presence.WordTable()
+        columns = [table.add(part.terms) for part in parts]
+        counts = np.zeros(len(table), np.int64)
         blocks = []
         for part, part_columns in zip(parts, columns, strict=True):
             counts[part_columns] += part.counts
             blocks += _renumber(part.blocks, part_columns, len(counts), ordered=False)
-        return cls(number.terms(), counts, sum(part.n_documents for part in parts), blocks)
+        return cls(table.words(), counts, sum(part.n_documents for part in parts), blocks)
 
     def choose(self, most: int | None, least_count: float = 1) -> NDArray[np.intp]:
         """Return the positions of the `most` commonest terms, in order of spelling.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, islice, repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,14 @@ from plainfit._runtime.progress import Progress
 from plainfit.models.presence import bags
 from plainfit.models.presence.analysis import Analyser
 from plainfit.models.presence.characters import kinds_for
-from plainfit.models.presence.counts import Numbers, Rows, TermCounts, TermNumbers, stack
+from plainfit.models.presence.counts import Numbers, Rows, TermCounts, stack
 
 _BATCH_CHARACTERS = 1 << 21
 _CHARACTERS_PER_ROW = 32  # what an empty document is reckoned to cost
 _BATCHES_PER_THREAD = 4
 _MOST_REMEMBERED_WORDS = 1 << 20
 
-_Found = tuple[list[str], Any, Any]  # the kernel's words, indptr and indices
+_Found = tuple[Any, Any, Any]  # the kernel's table of words, indptr and indices
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,22 @@ class Encoder:
         """Count the documents that hold each term. A Dask bag is counted where it lies."""
         if is_dask(documents):
             return bags.count(self, documents, keep_rows)
-        number = TermNumbers()
+        table = _kernels.presence.WordTable()
         counts = np.zeros(0, np.int64)
         blocks = []
 
         def tally(parts: list[Any]) -> None:
             nonlocal counts
-            block = Rows(*_kernels.presence.renumber(parts, len(number), False))
-            if len(counts) < len(number):
-                counts = np.concatenate([counts, np.zeros(len(number), np.int64)])
+            block = Rows(*_kernels.presence.renumber(parts, len(table), False))
+            if len(counts) < len(table):
+                counts = np.concatenate([counts, np.zeros(len(table), np.int64)])
             seen = np.bincount(block.indices)
             counts[: len(seen)] += seen
             if keep_rows:
                 blocks.append(block)
 
-        n_documents = self._run(documents, number, tally)
-        return TermCounts(number.terms(), counts[: len(number)].copy(), n_documents, blocks)
+        n_documents = self._run(documents, table.add, tally)
+        return TermCounts(table.words(), counts[: len(table)].copy(), n_documents, blocks)
 
     def encode(self, documents: Any, columns: Mapping[str, int], width: int) -> Rows:
         """Return a row for each document, leaving out the terms that have no column."""
@@ -107,19 +107,20 @@ class _WordNumbers:
 
     def __init__(self, analyser: Analyser, number: Callable[[list[str]], Numbers]) -> None:
         self._analyser, self._number = analyser, number
-        self._known: dict[str, int] = {}
+        self._forget()
 
-    def __call__(self, words: list[str]) -> Numbers:
-        if not self._known or len(self._known) > _MOST_REMEMBERED_WORDS:
-            numbers = self._number(self._analyser.terms(words))
-            self._known = dict(zip(words, numbers.tolist(), strict=True))
-            return numbers
-        numbers = np.fromiter(map(self._known.get, words, repeat(-2)), np.int32, len(words))
-        is_new = numbers == -2
-        new_words = list(compress(words, is_new.tobytes()))
-        numbers[is_new] = new_numbers = self._number(self._analyser.terms(new_words))
-        self._known.update(zip(new_words, new_numbers.tolist(), strict=True))
-        return numbers
+    def __call__(self, found: Any) -> Numbers:
+        if len(self._known) > _MOST_REMEMBERED_WORDS:
+            self._forget()
+        n_known = len(self._known)
+        places: Numbers = self._known.absorb(found)
+        new_numbers = self._number(self._analyser.terms(self._known.words(n_known)))
+        self._numbers = np.concatenate([self._numbers, new_numbers])
+        return self._numbers.take(places)
+
+    def _forget(self) -> None:
+        self._known = _kernels.presence.WordTable()
+        self._numbers: Numbers = np.empty(0, np.int32)
 
 
 def iterate_documents(documents: Any) -> Iterator[Any]:
