@@ -1,0 +1,148 @@
+"""What the filter looks at in a message: its terms, and where in the message each was found."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from string import ascii_letters, digits
+from typing import Any, ClassVar, NamedTuple
+
+from plainfit.models.presence.analysis import Analyser, spell
+from plainfit.models.presence.characters import normalise
+from plainfit.models.presence.encoder import Encoder
+from plainfit.spam.charsets import decode_header
+from plainfit.spam.markup import visible_text
+from plainfit.spam.message import FIELD_VALUE, MAX_TEXT_BYTES, Message, parse_message
+
+#: The labels of the terms that a reader does not see.
+UNSEEN = ("header:", "markup:")
+
+_LONGEST_WORD = 40
+_MOST_DIGITS = 12
+
+# What filters and mail programs write about a message gives its label away in the training mail,
+# and is missing or forged in new mail. The subject has a section of its own.
+_VERDICT_NAME = re.compile(
+    rb"spam|junk|bogo|bayes|crm114|razor|pyzor|dcc|rbl|virus|scan|filter|verdict|score|classif"
+    rb"|phish|quarantine|amavis|barracuda|proofpoint|mimecast|ironport|sophos|forefront|plainfit"
+    rb"|-(?:scl|bcl|pcl|assp|tm-as|mozilla|evolution|uid|imap|imapbase)\b"
+    rb"|status|label|keywords|folder|flag|^subject$|^content-length$"
+)
+_SUSPECT_FIELD = re.compile(rb"\n((?:[xX]|[sS][pPtTuU]|[cC](?i:ontent-l))[!-9;-~]*+)" + FIELD_VALUE)
+_VERDICT_TAG = re.compile(
+    r"[\[{(*]++ ?(?:possible |probable |suspected |likely )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]++"
+    r"|^spam:",
+    re.IGNORECASE,
+)
+
+# Each pattern starts with fixed text, which the search finds many times faster than a class.
+_AFTER_SCHEME = re.compile(r"""://([^\s<>"'/?#]*+)[^\s<>"]*+""")
+_AFTER_WWW = re.compile(r"""www\.([^\s<>"'/?#]++)[^\s<>"]*+""")
+_AFTER_MAILBOX = re.compile(r"@([\w-]++(?:\.[\w-]++)++)")
+_MAILBOX_CHARACTERS = ascii_letters + digits + "._%+-"
+_END_TAG = re.compile(r"</[a-zA-Z]++[1-6]?>|<br\b|<!--")
+
+
+class _Sections(NamedTuple):
+    text: str
+    subject: str
+    shared: str  # "link" and "address", if the message has any
+    sites: str
+    header: str
+    markup: str
+
+
+@dataclass(frozen=True)
+class _Labelled(Analyser):
+    """Terms that say where they were found, with all numbers of one length sharing a term."""
+
+    before: str = ""
+    after: str = ""
+
+    def terms(self, words: list[str]) -> list[str]:
+        before, after = self.before, self.after
+        return [
+            stem and f"{before}{stem if len(stem) <= _LONGEST_WORD else '<long word>'}{after}"
+            if not word.isdigit()
+            else f"{before}<{min(len(word), _MOST_DIGITS)}-digit number>"
+            for word, stem in zip(words, self.stems(spell(words)), strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class _WithSigns(_Labelled):
+    """Punctuation and emoji are terms too, and all currency signs share one."""
+
+    symbols: ClassVar[bool] = True
+
+    def terms(self, words: list[str]) -> list[str]:
+        return [term or _sign(word) for word, term in zip(words, super().terms(words), strict=True)]
+
+
+def _sign(word: str) -> str:
+    category = unicodedata.category(word[0])
+    if category == "Sc":
+        return "<currency>"
+    return normalise(word).strip() if category[0] in "PS" else ""
+
+
+def mail_encoder(language: str | None, headers: bool) -> Encoder:
+    """Return the encoder of raw messages (bytes) and plain texts (str)."""
+    analysers = (
+        _WithSigns(language),
+        _Labelled(language, before="subject:"),
+        _Labelled(before="<", after=">"),
+        _Labelled(before="site:"),
+        *(_Labelled(before=label) for label in UNSEEN),
+    )
+    return Encoder(partial(_batch_sections, headers=headers), analysers)
+
+
+def _batch_sections(batch: list[Any], headers: bool) -> list[list[str]]:
+    return list(map(list, zip(*(_sections(item, headers) for item in batch), strict=True)))
+
+
+def _sections(item: str | bytes, headers: bool) -> _Sections:
+    message = parse_message(item) if isinstance(item, bytes) else _as_message(item)
+    subject = _VERDICT_TAG.sub("", message.subject)
+    sites: list[str] = []
+    text = _cut(f"{subject}\n{message.body}", _AFTER_SCHEME, ascii_letters, sites)
+    text = _cut(text, _AFTER_WWW, "", sites)
+    markup = _cut(message.html_attributes, _AFTER_SCHEME, ascii_letters, sites)
+    n_links = len(sites)
+    if "@" in text:
+        text = _cut(text, _AFTER_MAILBOX, _MAILBOX_CHARACTERS, sites)
+    shared = "link " * bool(n_links) + "address" * (len(sites) > n_links)
+    if not headers:
+        return _Sections(text, subject, shared, " ".join(sites), "", "")
+    return _Sections(text, subject, shared, " ".join(sites), _header_text(message.header), markup)
+
+
+def _as_message(text: str) -> Message:
+    text = text[:MAX_TEXT_BYTES]
+    if "<" in text and _END_TAG.search(text):
+        body, attributes = visible_text(text)
+        return Message(body=body, html_attributes=attributes)
+    return Message(body=text)
+
+
+def _cut(text: str, ending: re.Pattern[str], leading: str, sites: list[str]) -> str:
+    """Cut out each `ending` and the `leading` characters before it, and note the site in it."""
+    pieces = ending.split(text)
+    if len(pieces) == 1:
+        return text
+    sites += pieces[1::2]
+    return " ".join([*(piece.rstrip(leading) for piece in pieces[:-1:2]), pieces[-1]])
+
+
+def _header_text(header: bytes) -> str:
+    return decode_header(_SUSPECT_FIELD.sub(_unless_verdict, header))
+
+
+def _unless_verdict(field: re.Match[bytes]) -> bytes:
+    return b"" if _is_verdict(field[1][:100]) else field[0]
+
+
+@lru_cache(maxsize=4096)
+def _is_verdict(name: bytes) -> bool:
+    return _VERDICT_NAME.search(name.lower()) is not None

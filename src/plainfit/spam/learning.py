@@ -1,0 +1,166 @@
+"""From presence rows and labels to a tuned, calibrated scorer."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from plainfit._base.checks import Array
+from plainfit._base.splits import split_rows
+from plainfit.models.presence.counts import Rows
+from plainfit.models.svm import LinearSVC, PresenceRows
+from plainfit.spam.scoring import Scorer, inverse_lengths
+
+_CANDIDATES = (0.3, 1.0, 3.0, 10.0, 30.0)
+_UNTUNED_C = 3.0
+_FOLDS = 4
+_ENOUGH_HELD_OUT = 250  # of the rarer class
+_TOLERANCE = 1e-2
+# With few held-out scores, calibration stays near this slope and near an offset of zero.
+_USUAL_SLOPE = 4.0
+_PRIOR_PRECISION = np.array([0.25, 1.0])
+
+
+class Trial(NamedTuple):
+    rows: Array
+    scores: Array
+
+
+class Lesson(NamedTuple):
+    scorer: Scorer  # its scores are log-odds of spam
+    C: float
+    trials: list[Trial]
+
+
+def learn_and_test(
+    rows: Rows,
+    width: int,
+    is_spam: Array,
+    C: float | None,
+    test_fraction: float,
+    rng: np.random.Generator,
+    hold_out_all: bool,
+) -> Lesson:
+    """Fit to all the rows. The lesson's trials are those of training, validation and test."""
+    everything = np.ones(len(is_spam), bool)
+    scorer, tuned_C, (validation,) = _learn(rows, width, is_spam, everything, C, rng, hold_out_all)
+    test = Trial(np.empty(0, np.intp), np.empty(0))
+    if test_fraction and len(is_spam) > 2:
+        shares = (1 - test_fraction, test_fraction)
+        kept, held = split_rows(len(is_spam), shares, labels=is_spam, random_state=rng)
+        usable = np.isin(np.arange(len(is_spam)), kept)
+        rehearsal = _learn(rows, width, is_spam, usable, C, rng, False).scorer
+        test = Trial(held, rehearsal.scores(rows)[held])
+    training = Trial(np.arange(len(is_spam)), scorer.scores(rows))
+    return Lesson(scorer, tuned_C, [training, validation, test])
+
+
+def _learn(
+    rows: Rows,
+    width: int,
+    is_spam: Array,
+    usable: Array,
+    C: float | None,
+    rng: np.random.Generator,
+    hold_out_all: bool,
+) -> Lesson:
+    """Tune C if it is None and calibrate on held-out quarters, then fit to all `usable` rows."""
+    candidates: Sequence[float] = _CANDIDATES if C is None else [C]
+    folds = list(_folds(is_spam, usable, rng, hold_out_all))
+    held_out = np.concatenate([np.empty(0, np.intp), *folds])
+    if not folds:
+        C, calibration, scores = C or _UNTUNED_C, np.array([_USUAL_SLOPE, 0]), np.empty(0)
+    else:
+        by_fold = []
+        for fold in folds:
+            training = usable.copy()
+            training[fold] = False
+            held = _take(rows, fold)
+            path = _fit_path(rows, width, is_spam, training, candidates)
+            by_fold.append([scorer.scores(held) for scorer in path])
+        margins = np.hstack(by_fold)
+        fits = [_calibrate(margin, is_spam[held_out]) for margin in margins]
+        best = min(range(len(fits)), key=lambda i: fits[i][1])
+        C, calibration = candidates[best], fits[best][0]
+        scores = calibration[0] * margins[best] + calibration[1]
+
+    (scorer,) = _fit_path(rows, width, is_spam, usable, [C])
+    slope, offset = calibration.tolist()
+    # This factor cancels in a score. It makes each weight the word's push in a usual message.
+    unit = np.median(inverse_lengths(rows, scorer.scales))
+    intercept = slope * scorer.intercept + offset
+    calibrated = Scorer(unit * slope * scorer.weights, unit * scorer.scales, intercept)
+    return Lesson(calibrated, C, [Trial(held_out, scores)])
+
+
+def _take(rows: Rows, chosen: Array) -> Rows:
+    """Return the rows at these rising positions."""
+    lengths = np.diff(rows.indptr)
+    is_chosen = np.zeros(len(lengths), bool)
+    is_chosen[chosen] = True
+    indptr = np.concatenate([[0], np.cumsum(lengths[chosen])])
+    return Rows(indptr, rows.indices[np.repeat(is_chosen, lengths)])
+
+
+def _folds(
+    is_spam: Array, usable: Array, rng: np.random.Generator, hold_out_all: bool
+) -> Iterator[Array]:
+    """Yield quarters that keep the classes' proportions, until enough rows are held out."""
+    classes = [rng.permutation(np.flatnonzero(usable & mask)) for mask in (is_spam, ~is_spam)]
+    if min(map(len, classes)) < 2:
+        return
+    dealt = np.concatenate(classes)
+    for fold in range(_FOLDS):
+        yield np.sort(dealt[fold::_FOLDS])
+        rarer_held_out = min(map(len, classes)) * (fold + 1) / _FOLDS
+        if not hold_out_all and rarer_held_out >= _ENOUGH_HELD_OUT:
+            return
+
+
+def _fit_path(
+    rows: Rows, width: int, is_spam: Array, training: Array, Cs: Sequence[float]
+) -> Iterator[Scorer]:
+    scales = _column_scales(rows, width, is_spam, training)
+    scaled = PresenceRows(*rows, width, inverse_lengths(rows, scales), scales)
+    for svm in LinearSVC(tol=_TOLERANCE).fit_path(scaled, is_spam, Cs, training.astype(float)):
+        yield Scorer(svm.coef_[0] * scales, scales, float(svm.intercept_[0]))
+
+
+def _column_scales(rows: Rows, width: int, is_spam: Array, training: Array) -> Array:
+    """Weigh each term by its rarity, and by how unevenly the two classes use it.
+
+    The second is the log-count ratio of Wang and Manning's NBSVM. Under a root, and with a floor,
+    it guides the SVM without deciding for it.
+    """
+    group = np.where(training, is_spam, 2) * width
+    cells = np.repeat(group, np.diff(rows.indptr)) + rows.indices
+    ham, spam, _ = np.bincount(cells, minlength=3 * width).reshape(3, width)
+    ratio = np.log((spam + 1) / (spam + 1).sum() / ((ham + 1) / (ham + 1).sum()))
+    rarity = 1 + np.log(training.sum() / np.maximum(ham + spam, 1))
+    return np.where(ham + spam > 0, np.sqrt((0.5 + np.abs(ratio)) * rarity), 0)
+
+
+def _calibrate(margins: Array, is_spam: Array) -> tuple[Array, float]:
+    """Fit log-odds = slope * margin + offset (Platt's method); return the two, and the loss."""
+    design = np.column_stack([margins, np.ones(len(margins))])
+    usual = np.array([_USUAL_SLOPE, 0])
+
+    def loss(line: Array) -> float:
+        log_odds = design @ line
+        misfit = np.logaddexp(0, np.where(is_spam, -log_odds, log_odds)).sum()
+        return float(misfit + _PRIOR_PRECISION @ (line - usual) ** 2 / 2)
+
+    line, least = usual, loss(usual)
+    for _ in range(100):
+        chance = (1 + np.tanh(design @ line / 2)) / 2
+        gradient = design.T @ (chance - is_spam) + _PRIOR_PRECISION * (line - usual)
+        curvature = (design.T * (chance * (1 - chance))) @ design + np.diag(_PRIOR_PRECISION)
+        step = np.linalg.solve(curvature, gradient)
+        # The slope stays positive, so that calibration never turns the SVM's verdicts round.
+        while abs(step).max() > 1e-4 and (step[0] >= line[0] or loss(line - step) > least):
+            step /= 2
+        if abs(step).max() <= 1e-4:
+            break
+        line = line - step
+        least = loss(line)
+    return line, least
