@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from plainfit._base.blocks import Stream
 from plainfit._base.checks import is_sparse
 from plainfit._base.estimator import Estimator
+from plainfit._base.roles import Transformer
 from plainfit._base.summary import Summary
 
 
@@ -101,7 +101,7 @@ class Pipeline(Estimator):
         self._check_steps()
         arguments: dict[str, dict[str, Any]] = {name: {} for name, _ in self.steps}
         for name, step in self.steps:
-            if sample_weight is not None and (step is self[-1] or _takes_weights(type(step))):
+            if sample_weight is not None and (step is self[-1] or _takes_weights(step)):
                 arguments[name]["sample_weight"] = sample_weight
         for key, value in params.items():
             name, _, argument = key.partition("__")
@@ -282,9 +282,8 @@ def _undone_on_failure(steps: Iterator[Any]) -> Iterator[None]:
         raise
 
 
-@functools.cache
-def _takes_weights(kind: Any) -> bool:
-    return "sample_weight" in inspect.signature(kind.fit).parameters
+def _takes_weights(step: Any) -> bool:
+    return "sample_weight" in inspect.signature(step.fit).parameters
 
 
 def _is_fitted(step: Any) -> bool:
@@ -308,9 +307,8 @@ def _transform(step: Any, X: Any) -> Any:
 
 def _names_out(step: Any, output: Any) -> Any:
     """Return names for a step's output, unless it is sparse, when they could outweigh the data."""
-    if not hasattr(step, "get_feature_names_out") or is_sparse(output):
-        return None
-    return step.get_feature_names_out() if isinstance(step, Estimator) else None
+    is_named = isinstance(step, Transformer) and not is_sparse(output)
+    return step.get_feature_names_out() if is_named else None
 
 
 def _give_names(step: Any, names: Any) -> None:

@@ -74,7 +74,9 @@ cdef inline Py_ssize_t at(const char* indices, Py_ssize_t place, bint is_long) n
     return (<const int64_t*> indices)[place] if is_long else (<const int32_t*> indices)[place]
 
 
-cdef inline double error_of(Table table, Py_ssize_t row, Py_ssize_t target, double level) noexcept nogil:
+cdef inline double error_of(
+    Table table, Py_ssize_t row, Py_ssize_t target, double level
+) noexcept nogil:
     """The error that a row would have if its slopes added nothing."""
     return level - table.y[row * table.targets + target] if table.y else level
 

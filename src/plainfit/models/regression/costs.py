@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -113,12 +114,13 @@ class RowCost(Cost):
     """For wide or sparse data, and for minibatches: a step reads the rows."""
 
     def __init__(self, block: Block, settings: Settings) -> None:
-        self.is_sparse = is_sparse(block.X)
+        X: Any = block.X
+        self.is_sparse = is_sparse(X)
         if self.is_sparse:
-            block.X.data = block.X.data.astype(np.float64, copy=False)  # our own CSR object
-        elif block.X.strides[1] != block.X.itemsize:
-            # Each row is read many times, so gathering it once is soon repaid.
-            block = block._replace(X=np.ascontiguousarray(block.X))
+            X = X.astype(np.float64, copy=False)
+        elif X.strides[1] != X.itemsize:
+            X = np.ascontiguousarray(X)  # Each row is read many times, so this is soon repaid.
+        block = block._replace(X=X)
         self.block, self._parts = block, cut(block)
         columns, self.stored_share = describe(block, self._parts)
         super().__init__(columns, settings)

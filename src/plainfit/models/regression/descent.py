@@ -107,10 +107,11 @@ def raise_divergence(rate: float, curvature: float) -> NoReturn:
 
 def by_conjugate_gradients(
     cost: Cost, trail: Trail, scales: Array, tol: float | None, max_iter: int
-) -> None:
+) -> float:
     """Step to the lowest point along each direction, chosen so as to undo no earlier step.
 
-    A target is done when its scaled gradient is within `tol` of the size of its errors.
+    A target is done when its scaled gradient is within `tol` of the size of its errors. Returns the
+    least curvature met, on the scaled columns: if it is tiny, a small gradient proves little.
     """
     theta = trail.theta.copy()
     costs, gradient = cost.evaluate(theta)
@@ -128,11 +129,13 @@ def by_conjugate_gradients(
     y_size = cost.columns.y_squares(cost.fit_intercept) / cost.columns.weight
     tol = max(tol or 0, _FINEST_TOL)
     floor = max(tol / 1000, _FINEST_TOL) ** 2 * np.maximum(steepness, y_size)
-    active = steepness > 0
+    active, flattest = steepness > 0, 1.0
     with Progress(None, "Descending", "steps") as progress:
         while trail.steps < max_iter and not trail.converged:
             half_curvature, turn = cost.evaluate(direction, fit=False)
-            active &= half_curvature > _FLAT * _dots(direction, direction * inverse_scales)
+            size = np.where(active, _dots(direction, direction * inverse_scales), 1)
+            flattest = float((2 * half_curvature / size).min(initial=flattest, where=active))
+            active &= half_curvature > _FLAT * size
             length = active * steepness / np.where(active, 2 * half_curvature, 1)
             theta = theta + length[:, None] * direction
             gradient += length[:, None] * turn
@@ -145,6 +148,7 @@ def by_conjugate_gradients(
             direction += downhill
             trail.converged = not active.any()
             progress.advance()
+    return flattest
 
 
 def _dots(a: Array, b: Array) -> Array:

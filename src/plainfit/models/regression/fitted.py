@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from plainfit._base.checks import column_names
-from plainfit._base.targets import target_name
+from plainfit._base.scatter import Scatter
+from plainfit.models.regression.inputs import Targets
 from plainfit.models.regression.problem import Line
 
 SAVED = {
@@ -31,7 +31,7 @@ SAVED = {
 }
 
 
-def fitted_attributes(line: Line, fit_intercept: bool, y: Any) -> dict[str, Any]:
+def fitted_attributes(line: Line, fit_intercept: bool, targets: Targets) -> dict[str, Any]:
     """Return the attributes, with no axis for the targets if y was a vector."""
     columns, theta, path = line.columns, line.theta, line.path
     constant = columns.variance == 0
@@ -44,9 +44,8 @@ def fitted_attributes(line: Line, fit_intercept: bool, y: Any) -> dict[str, Any]
     ]
     noise = [(s / freedom) ** 0.5 if freedom else np.nan for s in squares]
     errors = None if line.uncertainty is None else np.outer(noise, np.sqrt(line.uncertainty))
-    single = len(theta) == 1 and (y is None or _dimensions(y) == 1)
-    pick = 0 if single else slice(None)
-    by_target: Any = (lambda values: float(values[0])) if single else np.array
+    pick = 0 if targets.is_vector else slice(None)
+    by_target: Any = (lambda values: float(values[0])) if targets.is_vector else np.array
     return {
         "coef_": theta[pick, 1:].copy(),
         "intercept_": by_target(theta[:, 0]),
@@ -58,20 +57,24 @@ def fitted_attributes(line: Line, fit_intercept: bool, y: Any) -> dict[str, Any]
         "n_samples_seen_": columns.count,
         "constant_": constant,
         "collinear_": np.zeros(len(constant), bool) if line.collinear is None else line.collinear,
-        "column_sd_": np.sqrt(columns.variance),
+        "column_sd_": np.sqrt(columns.sample_variance()),
         "loss_curve_": line.costs,
         "path_": None if path is None else path[:, pick],
         "n_iter_": len(line.costs) - 1,
         "converged_": line.converged,
-        "target_names_": _target_names(y, len(theta)),
+        "target_names_": targets.names,
     }
 
 
-def _target_names(y: Any, count: int) -> list[str]:
-    if count == 1:
-        return [target_name(y) or "y"]
-    return list(column_names(y) or (f"y{target}" for target in range(count)))
-
-
-def _dimensions(y: Any) -> int:
-    return len(y.shape) if hasattr(y, "shape") else np.asarray(y).ndim
+def check_loaded(model: Any) -> None:
+    """Check what `SAVED` cannot express: that all the arrays are for the same targets."""
+    by_target = [model.intercept_, model.r2_, model.residual_error_]
+    if model.coef_stderr_ is not None:
+        by_target += [model.intercept_stderr_, model.coef_stderr_[..., 0]]
+    if any(value is None or np.shape(value) != model.coef_.shape[:-1] for value in by_target):
+        raise ValueError("its arrays are for different numbers of targets")
+    targets, width = np.atleast_2d(model.coef_).shape
+    if len(model.target_names_) != targets:
+        raise ValueError("it does not have one name for each target")
+    if model._seen is not None and len(Scatter.from_arrays(model._seen).origin) != width + targets:
+        raise ValueError("its summary of the rows seen has the wrong width")

@@ -8,12 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from plainfit._base import metrics
-from plainfit._base.blocks import Block, RowSource, checked_block, is_lazy, map_rows, row_source
+from plainfit._base.blocks import checked_block, is_lazy, map_rows, row_source
 from plainfit._base.checks import (
     Array,
-    as_numbers,
-    check_finite,
-    check_matrix_or_csr,
     is_sparse,
     raise_non_finite,
     result_dtype,
@@ -24,12 +21,17 @@ from plainfit._base.projection import project
 from plainfit._base.roles import Regressor
 from plainfit._base.scatter import Scatter
 from plainfit._base.summary import Summary
-from plainfit._base.targets import check_targets, check_weights
 from plainfit.models.regression import solvers
-from plainfit.models.regression.fitted import SAVED, fitted_attributes
+from plainfit.models.regression.fitted import SAVED, check_loaded, fitted_attributes
+from plainfit.models.regression.inputs import (
+    Targets,
+    checked_source,
+    count_targets,
+    starting_values,
+)
 from plainfit.models.regression.problem import Line, Settings
 
-_MOST_KEPT_VALUES = 1 << 20
+_WIDEST_KEPT = 1024  # beyond this many columns, their summary would dwarf the model
 
 
 class LinearRegression(Regressor):
@@ -71,6 +73,8 @@ class LinearRegression(Regressor):
         R² and the residual standard error on the training rows, as R's `lm` defines them.
     residual_df_, n_samples_seen_ : int
         The residual degrees of freedom, and the rows whose weight is above zero.
+    column_sd_ : ndarray of shape (n,)
+        The columns' standard deviations, by which `summary` judges what a real change is.
     constant_, collinear_ : ndarray of bool, shape (n,)
         Columns that never vary, and columns that others determine.
     loss_curve_ : ndarray of shape (n_iter_ + 1,)
@@ -151,17 +155,15 @@ class LinearRegression(Regressor):
             Where descent starts, shaped as `coef_` and `intercept_`. The default is zero.
         """
         settings = self._settings()
-        source = _source(X, y, sample_weight)
+        source = checked_source(X, y, sample_weight)
         start = None
         if coef_init is not None or intercept_init is not None:
-            start = _start(coef_init, intercept_init, source, settings)
+            start = starting_values(coef_init, intercept_init, source, settings)
         solver, line, scatter = solvers.fit(source, settings, start)
         # With fewer rows than columns, the summary would be a copy of the data.
-        if scatter and (
-            scatter.count <= source.n_features or scatter.matrix.size > _MOST_KEPT_VALUES
-        ):
-            scatter = None
-        return self._adopt(solver, line, scatter, settings, source.names, y)
+        is_compact = scatter is not None and source.n_features < min(scatter.count, _WIDEST_KEPT)
+        targets = Targets.of(y, len(line.theta))
+        return self._adopt(solver, line, scatter if is_compact else None, source.names, targets)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows, and get the model that `fit` would give on all of the rows so far.
@@ -169,20 +171,22 @@ class LinearRegression(Regressor):
         Only a summary of earlier rows is kept, so `batch_size` has no effect here.
         """
         settings, seen = self._settings(), None
-        source = _source(X, y, sample_weight)
+        source = checked_source(X, y, sample_weight)
         names: Any = source.names
+        targets = Targets.of(y, count_targets(source))
         if self._is_fitted:
-            self._check_source(source)
+            self._check_names(names)
+            if source.n_features != self.n_features_in_:
+                raise self._wrong_width(source.n_features)
+            given, targets = targets, Targets(self.target_names_, self.coef_.ndim == 1)
+            given.check_like(targets)
             if self._seen is None:
                 raise ValueError(
                     "This model was fitted without keeping a summary of its rows, so none can be "
                     "added. Use partial_fit from the first batch on."
                 )
             seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
-            if (targets := _count_targets(source)) != len(self.target_names_):
-                raise ValueError(f"y has {targets} columns, but had {len(self.target_names_)}.")
-        solver, line, scatter = solvers.fit_more(seen, source, settings)
-        return self._adopt(solver, line, scatter, settings, names, y)
+        return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
 
     def predict(self, X: Any) -> Any:
         """Return predictions of shape (m,) or (m, t); for a Dask collection, lazy ones."""
@@ -265,83 +269,23 @@ class LinearRegression(Regressor):
             self.random_state,
         )
 
-    def _check_source(self, source: RowSource) -> None:
-        self._check_names(source.names)
-        if source.n_features != self.n_features_in_:
-            raise self._wrong_width(source.n_features)
-
     def _adopt(
-        self,
-        solver: str,
-        line: Line,
-        scatter: Scatter | None,
-        settings: Settings,
-        names: Any,
-        y: Any,
+        self, solver: str, line: Line, scatter: Scatter | None, names: Any, targets: Targets
     ) -> Self:
         if not np.isfinite(line.theta).all():
             raise ValueError("The slopes are too large to compute with. Rescale the columns.")
-        if not line.converged and settings.tol is not None:
-            advice = "leave learning_rate as 'auto'" if settings.learning_rate else "raise alpha"
+        if not line.converged and self.tol is not None:
+            advice = "add a penalty" if self.learning_rate == "auto" else "use learning_rate='auto'"
             warn_not_converged(
-                f"Descent was still improving after {settings.max_iter:,} steps. Raise max_iter or "
+                f"Descent was still improving after {self.max_iter:,} steps. Raise max_iter or "
                 f"{advice}; or set tol=None if you want just this many steps."
             )
-        attributes = fitted_attributes(line, settings.fit_intercept, y)
+        attributes = fitted_attributes(line, bool(self.fit_intercept), targets)
         kept = None if scatter is None else scatter.to_arrays()
         self._set_fitted(len(line.columns.mean), names, solver_=solver, _seen=kept, **attributes)
         return self
 
     def _after_load(self) -> None:
         self._settings()
-        targets = self.coef_.shape[:-1]
-        by_target = self.intercept_, self.r2_, self.residual_error_
-        if self.coef_stderr_ is not None:
-            by_target += self.intercept_stderr_, self.coef_stderr_[..., 0]
-        if {np.shape(value) for value in by_target} != {targets}:
-            raise ValueError("its arrays are for different numbers of targets")
-        if len(self.target_names_) != len(np.atleast_2d(self.coef_)):
-            raise ValueError("it does not have one name for each target")
-        if self._seen is not None:
-            width = len(Scatter.from_arrays(self._seen).origin)
-            if width != self.n_features_in_ + len(self.target_names_):
-                raise ValueError("its summary of the rows seen has the wrong number of columns")
+        check_loaded(self)
         self.path_ = None
-
-
-def _source(X: Any, y: Any, sample_weight: Any) -> RowSource:
-    """Check the data. A sparse matrix comes back in a `Block`, as dense rows in memory do."""
-    if is_lazy(X):
-        source = row_source(X, y, sample_weight)
-        if y is None and next(source.blocks()).y is None:
-            check_targets(None, 0)
-        return source
-    X, names = check_matrix_or_csr(X)
-    count = X.shape[0]
-    targets = check_targets(y, count).reshape(count, -1)
-    return Block(X, targets, check_weights(sample_weight, count), names)
-
-
-def _count_targets(source: RowSource) -> int:
-    y = next(source.blocks()).y
-    assert y is not None
-    return int(y.shape[1])
-
-
-def _start(coef: Any, intercept: Any, source: RowSource, settings: Settings) -> Array:
-    start = np.zeros((_count_targets(source), 1 + source.n_features))
-    for name, given, place in (
-        ("coef_init", coef, start[:, 1:]),
-        ("intercept_init", intercept, start[:, :1]),
-    ):
-        if given is not None:
-            values = as_numbers(given, None, name)
-            if values.size != place.size or (values.ndim == 2 and values.shape != place.shape):
-                raise ValueError(
-                    f"{name} must have shape {np.squeeze(place).shape}, not {values.shape}."
-                )
-            place[:] = values.reshape(place.shape)
-            check_finite(place, name=name)
-    if not settings.fit_intercept and start[:, 0].any():
-        raise ValueError("intercept_init must be zero when fit_intercept is False.")
-    return start

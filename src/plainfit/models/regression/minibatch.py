@@ -44,19 +44,19 @@ class Epochs:
         decay = scales[1:] * cost.penalty
         if cost.is_sparse:
             decay[:] = decay.max()  # equal already, but for columns that never move
+        assert cost.block.y is not None
+        rows = cost.block.X, cost.block.y, self.weights, cost.centre
         self._rng.shuffle(self._order)
         for first in range(0, self.batches, self._batches_a_call):
             last = first + self._batches_a_call
-            order = self._order[first * size : last * size]
-            _kernels.descent.minibatch_steps(
-                *(cost.block.X, cost.block.y, self.weights, cost.centre),
-                *(order, size, rates[first:last], scales, decay, theta),
-            )
+            steps = self._order[first * size : last * size], size, rates[first:last]
+            _kernels.descent.minibatch_steps(*rows, *steps, scales, decay, theta)
         return theta
 
     def steepest_batch(self, scales: Array) -> float:
         """Return a bound on the curvature of a batch, in the mean."""
-        cost, X = self.cost, self.cost.block.X
+        cost = self.cost
+        X: Any = cost.block.X
         if cost.is_sparse:
             pulled = scales[1:] * cost.centre
             norms = X.power(2) @ scales[1:] - 2 * (X @ pulled) + cost.centre @ pulled

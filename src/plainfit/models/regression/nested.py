@@ -12,9 +12,10 @@ from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter, merge
 from plainfit._runtime.pool import even_slices, limit_threads, map_tasks
 from plainfit.models.regression import exact, solvers
-from plainfit.models.regression.exact import System
+from plainfit.models.regression.inputs import count_targets
 from plainfit.models.regression.problem import Settings
 from plainfit.models.regression.rows import error_sums
+from plainfit.models.regression.system import Solution, System
 
 _GATHERED_CELLS = 1 << 17  # rows are copied this much at a time, so the copy stays in the cache
 _WIDEST = 1024
@@ -28,7 +29,7 @@ def nested_costs(
     lines, costs = [], np.empty((len(sizes), 2))
     for size, scatter in zip(sizes, _growing_scatters(data, order, sizes), strict=True):
         system = System(scatter, width, settings)
-        solution = None if settings.learning_rate else system.by_products()
+        solution = None if settings.learning_rate else exact.by_products(system)
         if settings.learning_rate:
             lines.append(solvers.descend_on_moments(scatter, width, settings, None))
         elif solution is not None and size > width and _is_adequate(system, solution):
@@ -43,7 +44,7 @@ def nested_costs(
     return costs
 
 
-def _is_adequate(system: System, solution: exact.Solution) -> bool:
+def _is_adequate(system: System, solution: Solution) -> bool:
     """A curve needs about six digits of each cost, and none of the slopes."""
     return bool((solution.squares >= 1e-11 * solution.inflation * system.y_squares).all())
 
@@ -84,7 +85,7 @@ def can_share(data: Block, validation: Block, settings: Settings) -> bool:
     """Tell whether fits under these settings depend on the rows only through their summary."""
     count, width = data.X.shape
     same_columns = validation.n_features == width and validation.names in (None, data.names)
-    same_targets = np.shape(validation.y)[1:] == np.shape(data.y)[1:]
+    same_targets = count_targets(validation) == count_targets(data)
     # The automatic rate may be stopped short of the exact answer.
     by_plain_steps = not settings.batch_size and bool(settings.learning_rate)
     plain = by_plain_steps if solvers.wants_descent(settings) else not settings.learning_rate

@@ -43,13 +43,15 @@ class Columns(NamedTuple):
         variance[np.sqrt(abs(variance)) <= 2 * EPSILON * abs(mean)] = 0
         return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
 
+    def sample_variance(self) -> Array:
+        """Divide by m - 1, counting weights as repeats, as far as their total allows."""
+        return np.asarray(self.variance * (self.weight / max(self.weight - 1, self.weight / 2)))
+
     def squared_units(self, standardize: bool) -> Array:
         """Return the square of the unit in which descent and the penalty see each column."""
         if not standardize:
             return np.ones(len(self.mean))
-        # Weights count as repeats. Below a total of two, one less would mean nothing.
-        correction = self.weight / max(self.weight - 1, self.weight / 2)
-        return np.where(self.variance > 0, self.variance * correction, 1)
+        return np.where(self.variance > 0, self.sample_variance(), 1)
 
     def y_squares(self, fit_intercept: bool) -> Array:
         """Return each target's sum of squares before any column explains it."""

@@ -63,7 +63,8 @@ def _describe_target(model: LinearRegression, names: list[str], target: int) -> 
 
     outcome, freedom = model.target_names_[target], model.residual_df_
     estimates = np.append(of_target(model.intercept_), of_target(model.coef_))
-    header, figures = ["", "Estimate"], [_cells(estimates)]
+    header = ["", "Estimate"]
+    figures: list[list[Any]] = [_cells(estimates)]
     chances = np.full(len(estimates), np.nan)
     if model.coef_stderr_ is not None and freedom:
         errors = np.append(of_target(model.intercept_stderr_), of_target(model.coef_stderr_))

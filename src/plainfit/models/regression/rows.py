@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import Block
+from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, is_sparse, raise_non_finite
 from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, fold_tasks, map_tasks
@@ -40,12 +40,13 @@ def cut(block: Block) -> list[Block]:
 
 def _sparse_part(block: Block, part: slice) -> Block:
     # SciPy's own slicing would copy the values.
-    X = block.X
+    X: Any = block.X
     starts = X.indptr[part.start : part.stop + 1]
     view = type(X)((len(starts) - 1, X.shape[1]))
     view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
     view.indptr = starts - starts[0]
-    return block._replace(X=starts).take(part)._replace(X=view)
+    y, weights = (None if values is None else values[part] for values in (block.y, block.weights))
+    return Block(view, y, weights, first_row=part.start)
 
 
 def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool = True) -> Array:
@@ -102,7 +103,12 @@ def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
     return Columns.of(weight, count, mean, np.maximum(squares, 0), width), stored / weight
 
 
-class FilledIn:
+def as_dense(source: RowSource) -> RowSource:
+    """Return a source of dense blocks, whether or not this one is."""
+    return _FilledIn(source) if isinstance(source, Block) and is_sparse(source.X) else source
+
+
+class _FilledIn:
     """Sparse rows as a `RowSource`: made dense a block at a time."""
 
     names = None

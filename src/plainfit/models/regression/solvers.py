@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, is_sparse
-from plainfit._base.passes import extend, products_of
+from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter
 from plainfit.models.regression import descent, exact, minibatch
-from plainfit.models.regression.costs import MomentCost, RowCost
+from plainfit.models.regression.costs import Cost, MomentCost, RowCost
 from plainfit.models.regression.descent import Trail
-from plainfit.models.regression.exact import Solution, System
 from plainfit.models.regression.problem import Line, Settings
-from plainfit.models.regression.rows import FilledIn
+from plainfit.models.regression.rows import as_dense
+from plainfit.models.regression.system import Solution, System
 
 AFFORDABLE_SIDE = 4096  # of the square matrix that "auto" is willing to build and invert
 LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
+_LEAST_TRUSTED_CURVATURE = 1e-7
+_MOST_PATIENCE = 5000
 _COLUMNS_PER_STEP = 32  # the moments of n columns take about as long as n / 32 passes
 
 
@@ -37,12 +37,8 @@ def fit(
     descend = wants_descent(settings, start)
     if isinstance(source, Block):
         if _descends_on_rows(source, settings, descend):
-            line = _descend_on_rows(source, settings, start)
-            is_stuck = not line.converged and settings.tol is not None
-            if descend or not is_stuck or min(source.X.shape) > AFFORDABLE_SIDE:
-                return "gd", line, None
-        if is_sparse(source.X):
-            source = FilledIn(source)
+            return "gd", _descend_on_rows(source, settings, start), None
+        source = as_dense(source)
     elif descend and settings.batch_size:
         raise ValueError(
             "Minibatches need the rows in memory. Leave batch_size as None to fit in one pass."
@@ -60,28 +56,14 @@ def fit_more(
     seen: Scatter | None, source: RowSource, settings: Settings
 ) -> tuple[str, Line, Scatter]:
     """Fit to the rows seen before and to these, as `fit` would to all of them."""
-    if isinstance(source, Block) and is_sparse(source.X):
-        source = FilledIn(source)
-    width = source.n_features
+    source, width = as_dense(source), source.n_features
     _check_size(source, width)
-    solved: list[Solution | None] = []
-    scatter = extend(seen, source, partial(_is_resolved, width, settings, solved))
-    if wants_descent(settings) and settings.learning_rate:
-        return "gd", descend_on_moments(scatter, width, settings, None), scatter
-    system = System(scatter, width, settings)
-    solution = None if scatter.is_factor else solved[-1]
-    solution = solution or system.by_factor(exact.precision_of(source))
-    if wants_descent(settings):
-        return "gd", descend_to(system, solution, None), scatter
-    return "exact", system.line(solution), scatter
-
-
-def _is_resolved(
-    width: int, settings: Settings, solved: list[Solution | None], scatter: Scatter
-) -> bool:
-    system = System(scatter, width, settings)
-    solved.append(system.by_products())
-    return system.is_precise(solved[-1])
+    system, solution = exact.solve_more(seen, source, settings)
+    if not wants_descent(settings):
+        return "exact", system.line(solution), system.scatter
+    if settings.learning_rate:
+        return "gd", descend_on_moments(system.scatter, width, settings, None), system.scatter
+    return "gd", descend_to(system, solution, None), system.scatter
 
 
 def _check_size(source: RowSource, side: int) -> None:
@@ -93,7 +75,7 @@ def _check_size(source: RowSource, side: int) -> None:
 
 
 def _descends_on_rows(block: Block, settings: Settings, descend: bool) -> bool:
-    count, width = block.X.shape
+    count, width = map(int, block.X.shape)
     side = min(count, width)
     if settings.solver == "exact":
         return False
@@ -103,7 +85,7 @@ def _descends_on_rows(block: Block, settings: Settings, descend: bool) -> bool:
         is_small = count * width * side <= _AFFORDABLE_SPARSE_WORK
         return not is_small or (descend and count <= width)
     if not descend:
-        return side > AFFORDABLE_SIDE or (count <= width and count * width > _AFFORDABLE_COPY)
+        return not _is_affordable(block)
     return count <= width or width > min(AFFORDABLE_SIDE, _COLUMNS_PER_STEP * settings.max_iter)
 
 
@@ -119,29 +101,18 @@ def descend_on_moments(
 
 
 def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
-    """Descend on the moments at the automatic rate.
-
-    Where the columns are too correlated for gradients to find the bottom, the step is scaled by
-    the whole curvature instead. That is Newton's step, and it lands on `solution`.
-    """
-    settings, best = system.settings, system.line(solution)
+    """Descend on the moments at the automatic rate, towards the `solution` of `system`."""
+    settings = system.settings
     cost = MomentCost(system.scatter, system.width, settings)
     trail = Trail(cost, start)
-    steps = 10 * system.width + 10 if solution.inflation <= exact.MILD_INFLATION else 0
-    descent.by_conjugate_gradients(
-        cost, trail, cost.scales, settings.tol, min(steps, settings.max_iter)
-    )
-    by_newton = not trail.converged and trail.steps < settings.max_iter
-    if by_newton:
-        theta = best.theta.copy()
-        theta[:, 0] = cost.columns.y_mean * settings.fit_intercept
-        squares = solution.squares / cost.columns.weight + solution.slopes**2 @ cost.penalty
-        trail.add(theta, squares / 2)
-        trail.converged = True
+    steps = _patience(cost, settings) if solution.inflation <= exact.MILD_INFLATION else 0
+    descent.by_conjugate_gradients(cost, trail, cost.scales, settings.tol, steps)
+    if not trail.converged and trail.steps < settings.max_iter:
+        _take_newtons_step(cost, trail, solution)
     line = _rest(trail, settings)
     if not line.converged:
         return line
-    return best._replace(theta=line.theta, costs=line.costs, path=line.path)
+    return system.line(solution)._replace(theta=line.theta, costs=line.costs, path=line.path)
 
 
 def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> Line:
@@ -157,9 +128,33 @@ def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> L
     elif rate:
         descent.at_fixed_rate(cost, trail, rate, settings)
     if not rate and trail.steps < settings.max_iter:
+        can_solve = _is_affordable(block)
+        steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
         scales = _conjugate_scales(cost, settings)
-        descent.by_conjugate_gradients(cost, trail, scales, settings.tol, settings.max_iter)
+        flattest = descent.by_conjugate_gradients(cost, trail, scales, settings.tol, steps)
+        in_doubt = not trail.converged or flattest < _LEAST_TRUSTED_CURVATURE
+        if can_solve and in_doubt and trail.steps < settings.max_iter:
+            _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
     return _rest(trail, settings)
+
+
+def _patience(cost: Cost, settings: Settings, taken: int = 0) -> int:
+    """Return the step at which to give up conjugate gradients: in theory they need only n."""
+    return min(taken + min(10 * len(cost.scales), _MOST_PATIENCE), settings.max_iter)
+
+
+def _take_newtons_step(cost: Cost, trail: Trail, solution: Solution) -> None:
+    """Scale a step by the whole curvature, for columns too correlated for gradients alone."""
+    columns, slopes = cost.columns, solution.slopes
+    theta = np.column_stack([columns.y_mean * cost.fit_intercept, slopes])
+    trail.add(theta, (solution.squares / columns.weight + slopes**2 @ cost.penalty) / 2)
+    trail.converged = True
+
+
+def _is_affordable(block: Block) -> bool:
+    count, width = block.X.shape
+    copied = count * width if count <= width else 0
+    return bool(min(count, width) <= AFFORDABLE_SIDE and copied <= _AFFORDABLE_COPY)
 
 
 def _conjugate_scales(cost: RowCost, settings: Settings) -> Array:
