@@ -21,7 +21,7 @@ from plainfit.plot.style import BLUE, GREY, INK, RED, SMALL, legend, literal, st
 
 _NEEDED = "a fitted PCA"
 _MOST_BARS = 60
-_MOST_COMPONENTS = 8
+_MOST_COMPONENTS = 6
 _MARKERS = "o^sDvP"
 _MOST_CLASSES = 20
 # The least distance between a biplot's labels, as a share of half its height.
@@ -62,7 +62,7 @@ def scree(pca: Any, ax: Axes | None = None) -> Axes:
     ax.set_xticks([1, *(tick for tick in ticks if 1 < tick <= kept)])
     ax.set_ylim(0, 1.04)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    legend(ax, handles, loc="center right" if kept > 5 and lost < 0.3 else "best")
+    legend(ax, handles, loc="best", bbox_to_anchor=(0, 0.1, 0.9 if kept > 5 else 1, 0.9))
     return ax
 
 
@@ -73,21 +73,27 @@ def loadings(pca: Any, *, n: int = 16, ax: Axes | None = None) -> Axes:
     ----------
     pca : fitted PCA
     n : int, default 16
-        The most columns to show; those with the largest weights are chosen.
+        The most columns to show; those that weigh most in the largest components are chosen.
     ax : Axes, optional
     """
     weights = learnt(pca, "components_", _NEEDED)[:_MOST_COMPONENTS].T
     names = feature_names(pca, len(weights))
-    shown = np.sort(np.argsort(-np.abs(weights).max(axis=1), kind="stable")[: check_int("n", n)])
+    shares = pca.explained_variance_ratio_[:_MOST_COMPONENTS]
+    importance = (weights**2 * shares).max(axis=1)
+    shown = np.sort(np.argsort(-importance, kind="stable")[: check_int("n", n)])
     some = f" (the {len(shown)} heaviest of {len(names):,})" if len(shown) < len(names) else ""
-    ax = styled(ax, "Loadings", "Component, and its share of the variance", f"Column{some}")
+    ax = styled(
+        ax,
+        "What the components are made of",
+        "Component, and its share of the variance",
+        f"Column{some}",
+    )
     weights = weights[shown]
     # Stopping short of the full colours keeps dark figures readable on every cell.
     reach = 1.3 * np.abs(weights).max()
     ax.imshow(weights, style.SIGNED, vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
     style.without_frame(ax)
-    shares = enumerate(pca.explained_variance_ratio_[: weights.shape[1]], 1)
-    ax.set_xticks(range(weights.shape[1]), [f"PC{i}\n{percent(share)}" for i, share in shares])
+    ax.set_xticks(range(len(shares)), [f"PC{i}\n{percent(s)}" for i, s in enumerate(shares, 1)])
     style.name_ticks(ax.yaxis, [names[column] for column in shown], most=len(shown))
     for (row, column), weight in np.ndenumerate(weights):
         text = f"{weight:z.2f}".replace("-", "−")
@@ -113,6 +119,7 @@ def biplot(
     weights = learnt(pca, "components_", _NEEDED)[:2].T
     if weights.shape[1] < 2:
         raise ValueError("A biplot needs two components, but this PCA keeps one.")
+    weights = weights * np.sqrt(pca.explained_variance_ratio_[:2])
     heaviest = np.argsort(-np.hypot(*weights.T), kind="stable")[: check_int("n", n, minimum=0)]
     scores = np.asarray(pca.transform(X))[:, :2]
     first, second = map(percent, pca.explained_variance_ratio_[:2])
@@ -135,7 +142,7 @@ def _draw_classes(ax: Axes, scores: NDArray[Any], labels: NDArray[Any]) -> None:
             f"Colours can tell {_MOST_CLASSES} classes apart, not {codes.max() + 1:,}."
         )
     shown = shuffled_rows(n_rows, np.random.default_rng(0), codes)[:MOST_DOTS]
-    look = dot_style(len(shown)) | {"alpha": 0.7}
+    look: dict[str, Any] = dot_style(len(shown)) | {"alpha": 0.7}
     looks = zip(itertools.cycle(style.PALETTE), itertools.cycle(_MARKERS))
     handles = []
     for code, (colour, marker) in enumerate(itertools.islice(looks, codes.max() + 1)):
@@ -150,7 +157,7 @@ def _draw_arrows(ax: Axes, weights: NDArray[Any], names: list[str], scores: NDAr
     """Draw arrows from the origin, each named at the side, in a row of its own."""
     half = np.abs(scores).max(axis=0)
     half[half == 0] = 1
-    tips = weights * (0.75 / np.abs(weights / half).max())
+    tips = weights * (0.75 / (np.abs(weights / half).max() or 1))
     ax.set(xlim=(-1.6 * half[0], 1.6 * half[0]), ylim=(-1.1 * half[1], 1.1 * half[1]))
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for tip in tips:
@@ -180,5 +187,5 @@ def _spread_out(heights: NDArray[Any]) -> NDArray[Any]:
     steps = min(_LABEL_GAP, 2 / max(len(heights), 1)) * np.arange(len(heights))
     pushed_up = np.maximum.accumulate(heights - steps)
     pushed_down = np.minimum.accumulate((heights - steps)[::-1])[::-1]
-    spread: NDArray[Any] = np.clip((pushed_up + pushed_down) / 2, -1, 1 - steps.max(initial=0))
-    return spread + steps
+    starts = np.clip((pushed_up + pushed_down) / 2, -1, 1 - steps.max(initial=0))
+    return np.asarray(starts + steps)

@@ -106,8 +106,10 @@ def _draw_errors(ax: Axes, curve: Curve, x: Any, order: Any) -> list[Artist]:
 
 def _limit_errors(ax: Axes, curve: Curve, must_show: float) -> None:
     typical = max(must_show, curve.train_error.max(), np.quantile(curve.validation_error, 0.3))
-    if top := min(ax.get_ylim()[1], _HEADROOM * typical):
-        ax.set_ylim(-0.02 * top, top)
+    top = ax.get_ylim()[1]
+    if curve.metric == "cost" and top > 2 * _HEADROOM * typical > 0:
+        top = _HEADROOM * typical
+    ax.set_ylim(-0.02 * top, top)
 
 
 def _log_x(ax: Axes, label: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from plainfit._base.summary import count, number
@@ -17,6 +17,7 @@ from plainfit.plot.inputs import last_step, learnt, only_column, only_target
 from plainfit.plot.style import (
     AMOUNTS,
     BLUE,
+    FAINT,
     INK,
     RED,
     legend,
@@ -39,11 +40,15 @@ def cost_by_step(model: Any, *, ax: Axes | None = None) -> Axes:
         A network, a regression fitted by descent, or a pipeline that ends in one.
     ax : Axes, optional
     """
-    costs = np.asarray(learnt(last_step(model), "loss_curve_", "a model fitted by descent"))
+    model = last_step(model)
+    costs = np.asarray(learnt(model, "loss_curve_", "a model fitted by descent"))
     if len(costs) == 0:
         raise ValueError("The model took no steps of descent, so there is no cost to draw.")
-    ax = styled(ax, f"The cost went from {number(costs[0])} to {number(costs[-1])}", "Step", "Cost")
-    ax.plot(costs, color=BLUE, linewidth=2, marker="o" if len(costs) <= 30 else "", markersize=4)
+    # A regression's curve opens with the cost before any step, and a network's with the first.
+    first, unit = (1, "Iteration") if hasattr(model, "coefs_") else (0, "Step")
+    ax = styled(ax, f"The cost went from {number(costs[0])} to {number(costs[-1])}", unit, "Cost")
+    dots = "o-" if len(costs) <= 30 else "-"
+    ax.plot(first + np.arange(len(costs)), costs, dots, color=BLUE, linewidth=2, markersize=4)
     if costs.max() > 100 * costs.min() > 0:
         ax.set(yscale="log", ylabel="Cost (log scale)")
     whole_numbers(ax.xaxis)
@@ -64,8 +69,11 @@ def cost_contours(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
     bowl = _Bowl.of(model, X, y)
     ax = styled(ax, "Contours of the cost", "Intercept", f"Slope of {bowl.column}")
     intercepts, slopes, costs = bowl.grid(300)
-    levels = bowl.lowest + (costs.max() - bowl.lowest) * np.geomspace(3e-4, 0.6, 9)
-    ax.contour(intercepts, slopes, costs, np.unique(levels), colors=BLUE, linewidths=0.8, alpha=0.6)
+    levels = np.unique(bowl.lowest + (costs.max() - bowl.lowest) * np.geomspace(1e-3, 1, 9))
+    shades = AMOUNTS(np.linspace(0.05, 0.55, len(levels) - 1))
+    bands = ax.contourf(intercepts, slopes, costs, levels, colors=shades)
+    scale = ax.figure.colorbar(bands, ax=ax, label="Cost")
+    scale.set_ticks(levels.tolist(), labels=[number(level) for level in levels], fontsize=9)
     ax.grid(False)
     plain_numbers(ax.xaxis, ax.yaxis)
     legend(ax, _draw_path(ax, *bowl.path.T), loc="upper right")
@@ -96,11 +104,14 @@ def cost_surface(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     look = {"cmap": _SHADES, "norm": PowerNorm(0.5), "edgecolor": "white", "linewidth": 0.2}
     space.plot_surface(*bowl.grid(30), rasterized=True, **look)
     for axis in (space.xaxis, space.yaxis, space.zaxis):
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axis.set_pane_color("white")
         plain_numbers(axis)
+        if np.abs(axis.get_view_interval()).max() >= 1e4:  # Slanted axes have no room for more.
+            axis.set_major_formatter(EngFormatter(sep=""))
+        axis.gridlines.set_color(FAINT)
     space.view_init(elev=28, azim=-35 if bowl.mean_x > 0 else -145)
-    space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.95)
+    space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.9)
     legend(space, _draw_path(space, *bowl.path.T, bowl.cost(*bowl.path.T)), loc="upper left")
     return space  # type: ignore[no-any-return]
 
@@ -130,7 +141,7 @@ class _Bowl:
         slope = (across @ up) / (across @ across)
         lowest = np.square(up - slope * across).mean() / 2
         path = getattr(model, "path_", None)
-        path = np.reshape(end if path is None else path, (-1, 2))
+        path = np.reshape(end if path is None or model.solver_ == "exact" else path, (-1, 2))
         return cls(column, x.mean(), actual.mean(), x.var(), slope, lowest, path)
 
     def cost(self, intercept: Floats, slope: Floats) -> Floats:
@@ -141,7 +152,7 @@ class _Bowl:
         """Return intercepts, slopes and costs on a grid round the bottom that holds the path."""
         bottom = np.array([self.mean_y - self.best_slope * self.mean_x, self.best_slope])
         # The box is at least a third as wide as the contour at which the path starts.
-        height = max(self.cost(*self.path[0]) - self.lowest, self.lowest) or 1.0
+        height = max(float(self.cost(*self.path[0])) - self.lowest, self.lowest) or 1.0
         spans = np.sqrt(
             2 * height / self.variance_x * np.array([self.mean_x**2 + self.variance_x, 1])
         )
@@ -154,7 +165,7 @@ def _draw_path(ax: Axes, *coordinates: Floats) -> list[Line2D]:
     intercepts, slopes, *_ = coordinates
     lines = []
     if steps := len(slopes) - 1:
-        start = {"marker": "o", "markevery": [0], "markerfacecolor": "white"}
+        start: dict[str, Any] = {"marker": "o", "markevery": [0], "markerfacecolor": "white"}
         lines += ax.plot(*coordinates, color=RED, label=count(steps, "step"), zorder=3, **start)
     label = f"Intercept {number(intercepts[-1])}, slope {number(slopes[-1])}"
     end = (values[-1:] for values in coordinates)

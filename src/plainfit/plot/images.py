@@ -100,8 +100,10 @@ def hidden_units(network: Any, *, n: int = 40, shape: Shape = None, ax: Axes | N
     incoming, *later = learnt(last_step(network), "coefs_", "a fitted network")
     if not later:
         raise ValueError("The network has no hidden layer.")
-    strength = np.linalg.norm(incoming, axis=0) * np.linalg.norm(later[0], axis=1)
-    weights = incoming.T[np.argsort(-strength, kind="stable")[: check_int("n", n)]]
+    # A pixel that is rarely inked has a huge raw weight, so weights are shown as they were trained.
+    trained = incoming.T * getattr(last_step(network), "input_scale_", 1)
+    strength = np.linalg.norm(trained, axis=1) * np.linalg.norm(later[0], axis=1)
+    weights = trained[np.argsort(-strength, kind="stable")[: check_int("n", n)]]
     for _, step in reversed(getattr(network, "steps", [])[:-1]):
         if hasattr(step, "components_"):
             weights = weights @ step.components_
@@ -137,12 +139,15 @@ def _draw_sheet(
     n_tiles, height, width = tiles.shape
     gap = max(1, width // 12)
     pitch = np.array([width + gap, height + gap + round(caption_room * height)])
-    corners = np.column_stack(np.divmod(np.arange(n_tiles), columns)[::-1]) * pitch
+    corners: NDArray[np.intp] = (
+        np.column_stack(np.divmod(np.arange(n_tiles), columns)[::-1]) * pitch
+    )
     sheet = np.full((corners[-1, 1] + pitch[1] - gap, columns * pitch[0] - gap), np.nan)
     for (left, top), tile in zip(corners, tiles, strict=True):
         sheet[top : top + height, left : left + width] = tile
     extent = (0, sheet.shape[1], sheet.shape[0], 0)
     ax.imshow(sheet, extent=extent, interpolation="none", **{"cmap": "gray", **colours})
     ax.set(xticks=[], yticks=[])
+    ax.set_xlabel(ax.get_xlabel(), loc="left")
     without_frame(ax)
     return corners

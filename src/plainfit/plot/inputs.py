@@ -35,7 +35,7 @@ def feature_names(model: Any, n_columns: int) -> list[str]:
 
 
 def has_one_column(X: Any) -> bool:
-    return np.shape(X)[1:] == (1,)
+    return tuple(np.shape(X)[1:]) == (1,)
 
 
 def only_column(model: Any, X: Any) -> tuple[Vector, str]:

@@ -55,7 +55,7 @@ def fit(
     line = ax.plot(grid, curve, color=RED, linewidth=2, label=label)
     # A curve that swings wildly between the points must not squash them flat.
     room = (high - low) / 2
-    ax.set_ylim(np.clip(ax.get_ylim(), low - room, high + room))
+    ax.set_ylim(*np.clip(ax.get_ylim(), low - room, high + room))
     legend(ax, line, loc="upper left" if curve[-1] > curve[0] else "upper right")
     return ax
 

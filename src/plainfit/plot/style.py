@@ -18,7 +18,7 @@ BLUE, RED, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 PALETTE = (BLUE, RED, GREEN, ORANGE, "#cc79a7", "#56b4e9", "#000000")
 INK, GREY, FAINT = "#222222", "#777777", "#e6e6e6"
 AMOUNTS = LinearSegmentedColormap.from_list("amounts", ["#ffffff", "#56b4e9", BLUE, "#00304d"])
-SIGNED = LinearSegmentedColormap.from_list("signed", [BLUE, "#ffffff", RED])
+SIGNED = LinearSegmentedColormap.from_list("signed", [BLUE, "#f0f0f0", RED])
 
 FIGURE: dict[str, Any] = {"figsize": (6.4, 4.2), "layout": "constrained"}
 SMALL = 8.5
@@ -61,7 +61,7 @@ def literal(text: object, longest: int = _LONGEST_NAME) -> str:
 
 def legend(ax: Axes, handles: Sequence[Artist], **options: Any) -> None:
     """Add a legend of these artists, by their labels."""
-    look = {"fontsize": 9, "edgecolor": "none", "framealpha": 0.85}
+    look: dict[str, Any] = {"fontsize": 9, "edgecolor": "none", "framealpha": 0.85}
     ax.legend(handles, [str(handle.get_label()) for handle in handles], **look, **options)
 
 
