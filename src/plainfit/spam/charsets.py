@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from functools import lru_cache
 
 import webencodings
 
@@ -33,13 +34,15 @@ def decode_text(data: bytes, label: str = "") -> str:
         try:
             return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8")
         except UnicodeDecodeError:
-            if codec == "utf-8":
+            if codec == "utf-8" and not data.decode("utf-8", "ignore").isascii():
                 return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
+            codec = "windows-1252" if codec == "utf-8" else codec
     if codec in _MAIL_ONLY:
         return data.decode(codec, "replace")
     return str(webencodings.decode(data, codec)[0])
 
 
+@lru_cache(maxsize=256)
 def _codec(label: str) -> str:
     label = label.strip().lower()
     if label in _MAIL_ONLY:

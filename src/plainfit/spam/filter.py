@@ -9,7 +9,7 @@ import numpy as np
 
 from plainfit._base.blocks import is_dask
 from plainfit._base.checks import Array
-from plainfit._base.parameters import check_bool, check_int, check_real, make_rng
+from plainfit._base.parameters import check_bool, check_choice, check_int, check_real, make_rng
 from plainfit._base.roles import Classifier
 from plainfit._base.summary import Summary
 from plainfit._base.targets import check_labels
@@ -18,7 +18,7 @@ from plainfit.models.presence.analysis import check_language
 from plainfit.models.presence.counts import Rows
 from plainfit.models.presence.encoder import Encoder
 from plainfit.spam.features import UNSEEN, mail_encoder
-from plainfit.spam.scoring import Mistakes, Scorer, inverse_lengths
+from plainfit.spam.scoring import PARTS, Mistakes, Scorer, inverse_lengths
 
 _SPAM_NAMES = ("spam", "junk")
 
@@ -230,6 +230,12 @@ class SpamFilter(Classifier):
         order = np.argsort(-np.abs(pushes), kind="stable")[: n if n is None else check_int("n", n)]
         return [(self.words_[rows.indices[i]], float(pushes[i])) for i in order if pushes[i]]
 
+    def mistakes(self, part: str = "validation") -> Mistakes:
+        """Count the false positives and negatives in "training", "validation" or "test"."""
+        self._check_fitted()
+        index = PARTS.index(check_choice("part", part, PARTS))
+        return Mistakes.at(self.threshold_, self.ham_scores_[index], self.spam_scores_[index])
+
     def summary(self) -> Summary:
         """Say how well the filter does, whether it is too weak or too strong, and its top words."""
         from plainfit.spam.summary import summarise
@@ -244,19 +250,15 @@ class SpamFilter(Classifier):
 
     @property
     def training_accuracy_(self) -> float | None:
-        return self._mistakes(0).accuracy
+        return self.mistakes("training").accuracy
 
     @property
     def validation_accuracy_(self) -> float | None:
-        return self._mistakes(1).accuracy
+        return self.mistakes("validation").accuracy
 
     @property
     def test_accuracy_(self) -> float | None:
-        return self._mistakes(2).accuracy
-
-    def _mistakes(self, part: int) -> Mistakes:
-        self._check_fitted()
-        return Mistakes.at(self.threshold_, self.ham_scores_[part], self.spam_scores_[part])
+        return self.mistakes("test").accuracy
 
     def _encoder(self) -> Encoder:
         if "encoder" not in self._cache:
@@ -275,7 +277,7 @@ class SpamFilter(Classifier):
         self._encoder()
         if self.spam_class_ not in (0, 1):
             raise ValueError("spam_class_ is neither 0 nor 1")
-        if not len(self.ham_scores_) == len(self.spam_scores_) == 3:
+        if not len(self.ham_scores_) == len(self.spam_scores_) == len(PARTS):
             raise ValueError("it lacks the scores of training, validation or test")
         numbers = [self.weights_, self.scales_, [self.intercept_, self.threshold_]]
         if not np.isfinite(np.concatenate(numbers)).all():

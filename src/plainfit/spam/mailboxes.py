@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from plainfit.spam.message import FIELD, KNOWN_FIELD, MAX_MESSAGE_BYTES
 
+_FIRST_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 20
 _LONGEST_SEPARATOR = 1024
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -87,7 +88,7 @@ def _is_maildir(folder: str) -> bool:
 
 
 def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, bytes]]:
-    with open(path, "rb", buffering=1 << 16) as file:
+    with open(path, "rb", buffering=_FIRST_BYTES) as file:
         if not file.peek(2).startswith(_GZIP_MAGIC):
             yield from _read_stream(path, file.read, may_be_mbox)
             return
@@ -100,16 +101,21 @@ def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, by
 def _read_stream(
     path: str, read: Callable[[int], bytes], may_be_mbox: bool
 ) -> Iterator[tuple[str, bytes]]:
-    start = read(1 << 16)
+    start = read(_FIRST_BYTES)
     envelope = _FIRST_ENVELOPE.match(start, 3 if start.startswith(codecs.BOM_UTF8) else 0)
     if not (may_be_mbox and envelope):
-        if len(start) == 1 << 16:
+        if len(start) == _FIRST_BYTES:
             start += read(MAX_MESSAGE_BYTES - len(start))
         if start and not start.isspace():
             yield path, start
         return
-    for number, (message, is_last) in enumerate(_split_mbox(start[envelope.end() :], read), 1):
-        yield path if is_last and number == 1 else f"{path}:{number}", _unescape(message)
+    rest = start[envelope.end() :]
+    if len(start) < _FIRST_BYTES and b"From " not in rest:  # the usual file of one saved message
+        yield path, _without_last_gap(rest)
+        return
+    for number, (message, is_last) in enumerate(_split_mbox(rest, read), 1):
+        message = _without_last_gap(_ESCAPED_FROM.sub(b"\n", message))
+        yield path if is_last and number == 1 else f"{path}:{number}", message
 
 
 def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -136,10 +142,8 @@ def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[
         pending = pending[max(start, settled) :]
 
 
-def _unescape(message: bytes) -> bytes:
-    """Undo what an mbox adds: ">" before "From ", and an empty line at the end."""
-    if b">From " in message:
-        message = _ESCAPED_FROM.sub(b"\n", message)
+def _without_last_gap(message: bytes) -> bytes:
+    """Remove the empty line that an mbox puts after each message."""
     if message.endswith(b"\r\n\r\n"):
         return message[:-2]
     return message[:-1] if message.endswith(b"\n\n") else message

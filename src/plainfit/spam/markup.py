@@ -31,6 +31,7 @@ _GAPS = {slash + name: _BREAK for name in _BLOCKS for slash in ("", "/")}
 _BREAKS = re.compile(r"\0[ \0]*+")
 
 _HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
+_SIGNS_OF_HIDING = (re.compile(r"display\s*+:\s*+none"), re.compile(r"hidden(?<=[\s:]hidden)"))
 _HIDDEN_ATTRIBUTE = re.compile(r"""(?:[^"']|"[^"]*+"|'[^']*+')*?\shidden(?![^\s=/])""")
 _LONG_REFERENCE = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*+")
 
@@ -38,11 +39,11 @@ _LONG_REFERENCE = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*+")
 def visible_text(source: str) -> tuple[str, str]:
     """Return the text that `source` shows, a line for each block, and its tags' attributes."""
     pieces = _MARKUP.split(source.replace(_BREAK, ""))
-    texts = pieces[0::3]
-    names = [name.lower() if name else "" for name in pieces[1::3]]
+    texts, names = pieces[0::3], pieces[1::3]
     attributes = " ".join(filter(None, pieces[2::3])).lower()
-    gaps = [_GAPS.get(name, "") for name in names]
-    if " hidden" in attributes or _HIDING_STYLE.search(attributes):
+    gap_of = {name: _GAPS.get(name.lower(), "") if name else "" for name in set(names)}
+    gaps = list(map(gap_of.__getitem__, names))
+    if any(sign.search(attributes) for sign in _SIGNS_OF_HIDING):
         for start, stop in _hidden_spans(names, pieces[2::3]):
             texts[start + 1 : stop + 1] = [""] * (stop - start)
             gaps[start : stop + 1] = [""] * (stop + 1 - start)
@@ -59,11 +60,11 @@ def _unescape(text: str) -> str:
     return html.unescape(text)
 
 
-def _hidden_spans(names: list[str], attributes: list[str | None]) -> list[tuple[int, int]]:
+def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, int]]:
     """Find the first and last tag of each outermost hidden element. An unclosed one is shown."""
     spans: list[tuple[int, int]] = []
     unclosed: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
+    for index, name in enumerate((name or "").lower() for name in names):
         if not name.startswith("/"):
             if name not in _NEVER_CLOSED:
                 unclosed.setdefault(name, []).append(index)

@@ -7,6 +7,8 @@ import numpy as np
 from plainfit._base.checks import Array
 from plainfit.models.presence.counts import Rows
 
+PARTS = ("training", "validation", "test")
+
 
 class Scorer(NamedTuple):
     """score = intercept + sum(weights) / sqrt(sum(scales²)), summed over the terms present."""

@@ -4,19 +4,18 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from plainfit._base.summary import Summary, Table, count, number, percent
-from plainfit.spam.scoring import Mistakes
+from plainfit.spam.scoring import PARTS, Mistakes
 
 if TYPE_CHECKING:
     from plainfit.spam.filter import SpamFilter, TopWords
 
-_PARTS = ("Training", "Validation", "Test")
 _GOOD_ACCURACY = 0.95
 _WIDE_GAP = 0.03
 _FEW_MESSAGES = 100
 
 
 def summarise(model: "SpamFilter") -> Summary:
-    parts = {name: model._mistakes(index) for index, name in enumerate(_PARTS)}
+    parts = {name.capitalize(): model.mistakes(name) for name in PARTS}
     training, validation, test = parts.values()
     return Summary(
         _finding(test if test.accuracy is not None else validation),
