@@ -125,12 +125,13 @@ class Table:
         stiffness: float,
         stride: float,
         drop_beyond: float,
+        urgencies: Floats,
     ) -> tuple[float, float]:
         """Move each row's pull in turn `stride` times the way to its best, and the weights with it.
 
-        The intercept moves by `stiffness` times each change. A row that is held at a bound by more
-        than `drop_beyond` is replaced in `rows` by -1. Returns the sum of the gaps (see `assess`)
-        and the steepest ascent that the other rows had when their turn came.
+        The intercept moves by `stiffness` times each change. `urgencies`, (len(rows),), gets twice
+        what each step could gain, or -1 for a row held at a bound by more than `drop_beyond`.
+        Returns the sum of the gaps (see `assess`) and the steepest ascent that rows had in turn.
         """
         gap = worst = 0.0
         for turn, i in enumerate(rows):
@@ -140,12 +141,13 @@ class Table:
             softness, most = (0.5 / costs[i], np.inf) if squared else (0.0, costs[i])
             ascent = slack - softness * old
             if (old == 0 and ascent <= 0) or (old == most and ascent >= 0):
-                if abs(ascent) > drop_beyond:
-                    rows[turn] = -1
+                urgencies[turn] = -1 if abs(ascent) > drop_beyond else 0
                 continue
             gap += _losses_and_gaps(slack, old, costs[i], squared)[1]
             worst = max(worst, abs(ascent))
-            new = min(max(old + stride * ascent / (norms[i] + stiffness + softness), 0.0), most)
+            curvature = norms[i] + stiffness + softness
+            urgencies[turn] = ascent**2 / curvature
+            new = min(max(old + stride * ascent / curvature, 0.0), most)
             pulls[i] = signs[i] * new
             self._add(row, np.array([signs[i] * (new - old)]), self._bias * stiffness, weights)
         return gap, worst

@@ -41,6 +41,7 @@ class Table:
         stiffness: float,
         stride: float,
         drop_beyond: float,
+        urgencies: _Floats,
     ) -> tuple[float, float]: ...
 
 def assess(

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from plainfit._kernels.native.rows cimport load_rows, rows_of
+from plainfit._kernels.native.rows cimport FLOAT64, load_rows, rows_of
 from plainfit._kernels.native.svm_rows cimport (
     Row,
     Source,
@@ -54,8 +54,12 @@ cdef void load(const Source* source, Py_ssize_t i, double* out) noexcept nogil:
 cdef inline Row fetch(const Source* source, Py_ssize_t i, double* buffer) noexcept nogil:
     if not source.centre:
         return sparse_row(source, i)
-    load(source, i, buffer)
-    return Row(source.width, source.width, NULL, buffer, 1.0, source.bias)
+    cdef Row row = Row(source.width, source.width, NULL, buffer, 1.0, source.bias)
+    if source.ready:
+        row.values = <const double*> (source.dense.data + i * source.dense.row_stride)
+    else:
+        load(source, i, buffer)
+    return row
 
 
 cdef inline Row visit(
@@ -83,7 +87,13 @@ cdef class Table:
     def dense(X, const double[::1] centre, double bias):
         cdef Table table = Table()
         table.arrays = X, centre
-        table.source = Source(centre.shape[0], bias, rows_of(X), &centre[0], NULL, NULL, NULL, NULL)
+        table.source.width, table.source.bias = centre.shape[0], bias
+        table.source.dense, table.source.centre = rows_of(X), &centre[0]
+        table.source.ready = (
+            table.source.dense.kind == FLOAT64
+            and table.source.dense.column_stride == sizeof(double)
+            and not centre.base.any()
+        )
         return table
 
     @staticmethod
@@ -197,7 +207,9 @@ cdef class Table:
                 top = band * DEPTH
                 depth = min(count - top, <Py_ssize_t> DEPTH)
                 for k in range(depth):
-                    visit(&self.source, &rows[top + k], count - top - k, panel + k * stride)
+                    if top + k + AHEAD < count:
+                        announce(&self.source, rows[top + k + AHEAD])
+                    load(&self.source, rows[top + k], panel + k * stride)
                     panel[k * stride + size - 1] = self.source.bias
                 for part in range((size + STRIP - 1) // STRIP):
                     left = part * STRIP
@@ -213,14 +225,14 @@ cdef class Table:
                     )
 
     def sweep(
-        self, Py_ssize_t[::1] rows, const double[::1] signs, const double[::1] costs,
+        self, const Py_ssize_t[::1] rows, const double[::1] signs, const double[::1] costs,
         const double[::1] norms, double[::1] pulls, double[::1] weights, bint squared,
-        double stiffness, double stride, double drop_beyond,
+        double stiffness, double stride, double drop_beyond, double[::1] urgencies,
     ):
         cdef Scratch buffer = self.buffer()
         cdef Py_ssize_t k, i, count = rows.shape[0]
         cdef double gap = 0, worst = 0
-        cdef double slack, old, new, softness, ascent
+        cdef double slack, old, new, softness, ascent, curvature
         cdef Row row
         with nogil:
             for k in range(count):
@@ -231,12 +243,13 @@ cdef class Table:
                 softness = 0.5 / costs[i] if squared else 0
                 ascent = slack - softness * old
                 if old == 0 and ascent <= 0 or not squared and old == costs[i] and ascent >= 0:
-                    if fabs(ascent) > drop_beyond:
-                        rows[k] = -1
+                    urgencies[k] = -1 if fabs(ascent) > drop_beyond else 0
                     continue
                 gap += row_gap(slack, old, costs[i], squared)
                 worst = max(worst, fabs(ascent))
-                new = max(old + stride * ascent / (norms[i] + stiffness + softness), 0.0)
+                curvature = norms[i] + stiffness + softness
+                urgencies[k] = ascent * ascent / curvature
+                new = max(old + stride * ascent / curvature, 0.0)
                 new = new if squared else min(new, costs[i])
                 pulls[i] = signs[i] * new
                 row.bias *= stiffness

@@ -13,6 +13,7 @@ cdef struct Source:
     double bias
     Rows dense
     const double* centre  # NULL for a sparse table
+    bint ready  # dense rows need neither converting nor centring
     const int64_t* indptr
     const int32_t* indices
     const double* values  # NULL where every entry is 1

@@ -81,9 +81,14 @@ class Design:
         self.product_work = 2 * self.row_work + TILED_WORK * self.width**2 / 2
         self.table = _kernels.svm.Table.dense(X, self.centre, self.fit_intercept)
         if self.fit_intercept:
-            total = self.total(self.table.add_rows, self.rows, self.weights)
-            self.centre = total[:-1] / total[-1]
-            self.table = _kernels.svm.Table.dense(X, self.centre, True)
+            # Any point near the mean will do, and if zero is near, rows can be read as they lie.
+            sample = self.sample_rows()
+            sums = self.total(self.table.add_rows, sample, self.weights)
+            squares = self.total(self.table.add_squares, sample, self.weights)
+            mean = sums[:-1] / sums[-1]
+            if (mean**2 > squares[:-1] / (4 * sums[-1])).any():
+                self.centre = mean
+                self.table = _kernels.svm.Table.dense(X, mean, True)
 
     def _hold_sparse(self, X: SparseRows) -> None:
         lengths = np.diff(X.indptr)[self.rows].astype(float)
@@ -92,6 +97,10 @@ class Design:
         if self.fit_intercept:
             X, self.centre = centre_full_columns(X)
         self.table = X.table(self.fit_intercept)
+
+    def sample_rows(self) -> Array:
+        """Return the numbers of about a hundred rows, evenly spread."""
+        return self.rows[:: len(self.rows) // 100 | 1].copy()
 
     def each(
         self,

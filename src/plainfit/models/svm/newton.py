@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from plainfit.models.svm.problem import Problem
 FIRST_HARDNESS = 100.0  # what the first smoothed problem is softened to
 SHARPEST = 1e6
 EXACT = 1e-12  # a step that promises less than this share of the objective is rounding
+FINISHED = 1e-10  # nor can a gap below this share be closed
 SETTLED = 0.05  # anchors move when a step promises this share of what straying from them costs
 
 
@@ -54,7 +56,7 @@ class SmoothedLoss:
         p, kernel = self.problem, _kernels.svm
         along, length = (kernel.inner(direction[:-1], v[:-1]) for v in (p.weights, direction))
         step, low, high = 1.0, 0.0, math.inf
-        for _ in range(60):
+        for attempt in range(60):
             first, second = kernel.probe(
                 scores, p.signs, p.costs, self.targets, self.slope, self.cap, changes, step
             )
@@ -64,7 +66,7 @@ class SmoothedLoss:
             low, high = (step, high) if first < 0 else (low, step)
             step = step - first / second if second else math.inf
             if not low < step < high:
-                step = (low + high) / 2 if high < math.inf else 2 * low
+                step = _between(low, high, attempt)
         return low
 
 
@@ -88,6 +90,8 @@ def newton_steps(problem: Problem) -> Iterator[float]:
         if promise <= EXACT * objective:
             # With huge columns, rounding alone keeps the gradient large.
             yield row_gap / objective
+            if row_gap <= FINISHED * objective:
+                yield from repeat(0.0)
         else:
             changes = design.scores(direction)
             step = loss.best_step(scores, changes, direction, promise)
@@ -109,6 +113,13 @@ def newton_steps(problem: Problem) -> Iterator[float]:
         np.copyto(problem.pulls, unclipped, where=curvatures > 0)
         weights += curvature.solve(curvatures, loss.slope, _steepest_descent(problem))
         scores = design.scores(weights)
+
+
+def _between(low: float, high: float, attempt: int) -> float:
+    """Split an interval whose size may be wrong by many powers of ten."""
+    if low and high < math.inf:
+        return math.sqrt(low) * math.sqrt(high)
+    return low * (2 << attempt) if low else high / (2 << attempt)
 
 
 def _steepest_descent(problem: Problem) -> Array:

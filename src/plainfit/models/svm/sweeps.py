@@ -7,88 +7,125 @@ moves to where the intercept has got to.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._runtime.pool import even_slices
 from plainfit.models.svm.design import CALL_WORK, LONGEST_TASK
 from plainfit.models.svm.problem import Problem
 
-# Overshooting each step halves the sweeps that a slow problem needs, but hinders a quick one.
-PLAIN_SWEEPS, LONG_STRIDE = 16, 1.7
+# A problem that outlasts the plain sweeps is held up by a few rows that nearly repeat each other.
+# Overshooting each step helps, and so does visiting the most urgent rows several times more.
+PLAIN_SWEEPS, LONG_STRIDE = 8, 1.5
+URGENT_SHARE, URGENT_VISITS = 1 / 16, 8
 # With more rows in play than columns, only the loss's own curvature drives sweeps to an end.
 CROWDED_PASSES, CROWDED_HARDNESS = 10, 4.0
 
 
-def sweep_rounds(problem: Problem, rng: np.random.Generator, budget: float) -> Iterator[float]:
-    """Improve `problem`, yielding the relative gap after each round, until `budget` work is done.
+class Sweeper:
+    """Improves a problem, whose weights must match its pulls, until `budget` work is done."""
 
-    A round sweeps a shrinking set of rows until they agree, then looks at all the rows afresh.
-    """
-    design, weights = problem.design, problem.weights
-    stiffness = _stiffness(problem)
-    pass_work = len(design.rows) * design.row_work
-    imbalance = float(problem.pulls.sum())
-    rows, drop_beyond, goal = design.rows.copy(), np.inf, None
-    sweeps, work = 0, 0.0
-    while work < budget:
-        while work < budget:
-            rng.shuffle(rows)
-            intercept = weights[-1]
-            stride = 1.0 if sweeps < PLAIN_SWEEPS else LONG_STRIDE
-            gap, worst = _sweep(problem, rows, stiffness, stride, drop_beyond)
-            if design.fit_intercept:
-                imbalance += (weights[-1] - intercept) / stiffness
-                weights[-1] += stiffness * imbalance
-            sweeps, work = sweeps + 1, work + len(rows) * design.row_work + CALL_WORK / 2
-            rows, drop_beyond = rows[rows >= 0], worst / 2
-            if len(rows) > design.width and problem.hardness > CROWDED_HARDNESS:
-                budget = budget if work < CROWDED_PASSES * pass_work else work
-            goal = gap / 100 if goal is None else goal
-            if gap <= goal:
-                break
+    def __init__(self, problem: Problem, rng: np.random.Generator, budget: float) -> None:
+        self._problem, self._rng, self._budget = problem, rng, budget
+        self._stiffness = _stiffness(problem)
+        self._imbalance = float(problem.pulls.sum())
+        self._rows, self._drop_beyond = problem.design.rows.copy(), math.inf
+        self._sweeps, self._work = 0, 0.0
 
-        scores = design.scores(weights)
-        work += pass_work
-        objective, row_gap, intercept_gap = problem.assess(scores)
-        yield (row_gap + intercept_gap) / objective
-        goal = max((row_gap + intercept_gap) / 10, problem.tol * objective / 2)
-        rows = _rows_in_play(problem, scores, drop_beyond)
+    def rounds(self) -> Iterator[float]:
+        """Sweep a shrinking set of rows, look at all of them afresh, yield the gap, and repeat."""
+        problem, design = self._problem, self._problem.design
+        goal = self._sweep() / 100
+        while self._work < self._budget:
+            while self._sweep() > goal and self._work < self._budget:
+                pass
+            scores = design.scores(problem.weights)
+            self._work += len(design.rows) * design.row_work
+            objective, row_gap, intercept_gap = problem.assess(scores)
+            stretch, saving = (1.0, 0.0) if problem.squared else _best_stretch(problem, scores)
+            gap = row_gap + intercept_gap
+            share = (gap - saving) / (objective - saving)
+            if problem.tol and share <= problem.tol:
+                problem.weights *= stretch
+                yield share
+                return
+            yield gap / objective
+            self._rows = _rows_in_play(problem, scores, self._drop_beyond)
+            goal = gap * max(0.1, problem.tol / share / 2 if share else 0)
+
+    def _sweep(self) -> float:
+        """Visit the rows in play, and return the sum of the gaps that they had in turn."""
+        design, rows = self._problem.design, self._rows
+        gap, worst, urgencies = self._visit(rows)
+        self._rows, self._drop_beyond = rows[urgencies >= 0], worst / 2
+        self._sweeps += 1
+        if self._sweeps > PLAIN_SWEEPS and (urgent := int(len(rows) * URGENT_SHARE)):
+            self._visit(rows[urgencies.argpartition(-urgent)[-urgent:]].repeat(URGENT_VISITS))
+        crowded = len(self._rows) > design.width and self._problem.hardness > CROWDED_HARDNESS
+        if crowded and self._work > CROWDED_PASSES * len(design.rows) * design.row_work:
+            self._budget = 0
+        return gap
+
+    def _visit(self, rows: Array) -> tuple[float, float, Array]:
+        """Shuffle `rows` and take a step on each."""
+        problem, design, weights = self._problem, self._problem.design, self._problem.weights
+        self._rng.shuffle(rows)
+        gap, worst, urgencies, intercept = 0.0, 0.0, np.empty(len(rows)), weights.item(-1)
+        for part in even_slices(len(rows), int(LONGEST_TASK / design.row_work)):
+            design.check_wanted()
+            part_gap, part_worst = design.table.sweep(
+                rows[part],
+                problem.signs,
+                problem.costs,
+                design.norms,
+                problem.pulls,
+                weights,
+                problem.squared,
+                self._stiffness,
+                1.0 if self._sweeps < PLAIN_SWEEPS else LONG_STRIDE,
+                self._drop_beyond,
+                urgencies[part],
+            )
+            gap, worst = gap + part_gap, max(worst, part_worst)
+        if design.fit_intercept:
+            self._imbalance += (weights.item(-1) - intercept) / self._stiffness
+            weights[-1] += self._stiffness * self._imbalance
+        self._work += len(rows) * design.row_work + CALL_WORK / 2
+        return gap, worst, urgencies
 
 
 def _stiffness(problem: Problem) -> float:
     """Return the spring's strength: firm over all the rows together, but slight beside any one."""
     design = problem.design
-    sample = design.norms[design.rows[:: len(design.rows) // 256 | 1]]
-    sample = np.sort(sample[sample > 0])
-    typical = float(sample[len(sample) // 2]) if len(sample) else design.mean_norm
+    norms = np.sort(design.norms[design.sample_rows()])
+    norms = norms[norms > 0]
+    typical = float(norms[len(norms) // 2]) if len(norms) else design.mean_norm
     if not design.fit_intercept:
         return typical * 1e-12  # only so that an empty row divides by something
     return typical * min(1.0, max(0.02, 50 / len(design.rows)))
 
 
-def _sweep(
-    problem: Problem, rows: Array, stiffness: float, stride: float, drop_beyond: float
-) -> tuple[float, float]:
-    design, gap, worst = problem.design, 0.0, 0.0
-    for part in even_slices(len(rows), int(LONGEST_TASK / design.row_work)):
-        design.check_wanted()
-        part_gap, part_worst = design.table.sweep(
-            rows[part],
-            problem.signs,
-            problem.costs,
-            design.norms,
-            problem.pulls,
-            problem.weights,
-            problem.squared,
-            stiffness,
-            stride,
-            drop_beyond,
-        )
-        gap, worst = gap + part_gap, max(worst, part_worst)
-    return gap, worst
+def _best_stretch(problem: Problem, scores: Array) -> tuple[float, float]:
+    """Return a factor for the weights, and what it would take off the objective with the hinge.
+
+    Sweeps leave half of the support rows just short of their margin. Where the classes nearly
+    separate, clearing them all at once costs far less than the sweeps that would do it.
+    """
+    coef, margins = problem.weights[:-1], problem.signs * scores
+    short = ((margins > 0) & (margins < 1)).nonzero()[0]
+    short = short[margins[short].argsort()]
+    penalty = _kernels.svm.inner(coef, coef)
+    last = (problem.costs[short] * margins[short]).cumsum().searchsorted(penalty)
+    if last == len(short):
+        return 1.0, 0.0
+    stretch = 1 / max(float(margins[short[last]]), 0.5)
+    relief = np.maximum(1 - margins, 0) - np.maximum(1 - stretch * margins, 0)
+    saving = _kernels.svm.inner(problem.costs, relief) - (stretch**2 - 1) * penalty / 2
+    return (stretch, saving) if saving > 0 else (1.0, 0.0)
 
 
 def _rows_in_play(problem: Problem, scores: Array, margin: float) -> Array:

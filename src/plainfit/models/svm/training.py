@@ -16,7 +16,7 @@ from plainfit.models.svm.curvature import WIDEST_FACTORISED, factorising_work
 from plainfit.models.svm.design import CALL_WORK, Design
 from plainfit.models.svm.newton import newton_steps
 from plainfit.models.svm.problem import Problem
-from plainfit.models.svm.sweeps import CROWDED_HARDNESS, sweep_rounds
+from plainfit.models.svm.sweeps import CROWDED_HARDNESS, Sweeper
 
 # Passes over the data that sweeps may spend before Newton's method takes over from them.
 DENSE_PASSES, SPARSE_PASSES = 50, 500
@@ -96,7 +96,7 @@ def _improve(problem: Problem, seed: int) -> Iterator[float]:
     if budget := _sweeping_budget(problem):
         if problem.weights.any():
             problem.weights[:-1] = problem.weights_from_pulls()[:-1]
-        yield from sweep_rounds(problem, np.random.default_rng(seed), budget)
+        yield from Sweeper(problem, np.random.default_rng(seed), budget).rounds()
     yield from newton_steps(problem)
 
 
