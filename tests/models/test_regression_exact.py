@@ -209,13 +209,15 @@ def test_shapes_follow_y(rng):
 def test_nested_losses_equal_separate_fits(rng, options, noise):
     X = rng.normal(size=(300, 4))
     y = X @ [1, 2, 3, 4] + noise * rng.normal(size=300)
-    model, order, sizes = pf.LinearRegression(**options), rng.permutation(250), [1, 3, 5, 9, 250]
-    shared = model.nested_losses(X, y, [order], sizes, (X[250:], y[250:]))
-    for size, costs in zip(sizes, shared[0], strict=True):
-        rows = order[:size]
-        model.fit(X[rows], y[rows])
-        expected = model.loss(X[rows], y[rows]), model.loss(X[250:], y[250:])
-        assert_allclose(costs, expected, rtol=1e-6, atol=1e-20)
+    model, order, sizes = pf.LinearRegression(**options), rng.permutation(300), [1, 3, 5, 9, 250]
+    for start, by_size in zip(
+        [0, 298], model.nested_losses(X, y, order, [0, 298], sizes, 50), strict=True
+    ):
+        ring = np.roll(order, -start)
+        for size, costs in zip(sizes, by_size, strict=True):
+            model.fit(X[ring[:size]], y[ring[:size]])
+            expected = [model.loss(X[rows], y[rows]) for rows in (ring[:size], ring[-50:])]
+            assert_allclose(costs, expected, rtol=1e-6, atol=1e-20)
 
 
 @pytest.mark.parametrize(

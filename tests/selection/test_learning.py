@@ -135,13 +135,17 @@ def test_a_model_that_writes_to_its_input_changes_nothing(line):
 
 @pytest.mark.parametrize("options", [{}, {"alpha": 3.0, "standardize": True}])
 @pytest.mark.parametrize("n_targets", [1, 2])
-def test_shared_moments_give_the_curve_of_separate_fits(line, monkeypatch, options, n_targets):
+@pytest.mark.parametrize("own_validation", [False, True])
+def test_shared_moments_give_the_curve_of_separate_fits(
+    line, monkeypatch, options, n_targets, own_validation
+):
     X, y = line
     y = y if n_targets == 1 else np.column_stack([y, y**2])
-    shared = pf.learning_curve(pf.LinearRegression(**options), X, y)
+    validation = (X[:30] + 1, y[:30]) if own_validation else None
+    shared = pf.learning_curve(pf.LinearRegression(**options), X, y, validation=validation)
     monkeypatch.delattr(pf.LinearRegression, "nested_losses")
-    separate = pf.learning_curve(pf.LinearRegression(**options), X, y)
-    assert shared.sizes.tolist() == separate.sizes.tolist()
+    separate = pf.learning_curve(pf.LinearRegression(**options), X, y, validation=validation)
+    assert shared.summary().blocks[:2] == separate.summary().blocks[:2]
     np.testing.assert_allclose(shared.train_error, separate.train_error, atol=1e-9)
     np.testing.assert_allclose(shared.validation_error, separate.validation_error)
 

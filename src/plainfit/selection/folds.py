@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -32,11 +31,69 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fold:
-    """Positions of the training rows, any prefix of which is a fair sample, and the hold-out."""
+class Folds:
+    """One shuffle of the rows, read as a ring. Each repeat starts further round it.
 
-    training_rows: Rows
-    validation: Part
+    A repeat trains on the rows from its start, and holds out those just before. So all samples
+    are made of the same few arcs, which a model may summarise once.
+    """
+
+    data: Part
+    labels: Rows | None
+    #: The user's own validation rows; with them, nothing is held out.
+    validation: Part | None
+    order: Rows
+    starts: Rows
+    n_held: int
+    seed: int
+
+    @classmethod
+    def draw(
+        cls,
+        data: Part,
+        labels: Rows | None,
+        validation: Part | None,
+        repeats: int,
+        rng: np.random.Generator,
+    ) -> Folds:
+        n_held = 0 if validation else max(1, round(data.n_rows / FOLDS))
+        n_classes = _count_classes(labels)
+        if data.n_rows - n_held < max(n_classes, 1):
+            raise ValueError(
+                f"Holding out a fifth of {data.n_rows:,} rows leaves too few to train on"
+                + (f" all {n_classes:,} classes." if n_classes else ".")
+            )
+        starts = np.arange(repeats) * (data.n_rows - n_classes) // max(repeats, FOLDS)
+        order = shuffled_rows(data.n_rows, rng, labels)
+        return cls(data, labels, validation, order, starts, n_held, draw_seed(rng))
+
+    @property
+    def n_classes(self) -> int:
+        return _count_classes(self.labels)
+
+    @property
+    def n_training(self) -> int:
+        return len(self.order) - self.n_held
+
+    def training_rows(self, repeat: int) -> Rows:
+        """Return positions in an order of which any prefix is a fair sample."""
+        rows = self._turned(repeat)[: self.n_training]
+        if self.labels is None:
+            return rows
+        rng = np.random.default_rng([self.seed, repeat])
+        return rows[shuffled_rows(len(rows), rng, self.labels[rows])]
+
+    def validation_part(self, repeat: int) -> Part:
+        return self.validation or self.data.take(self._turned(repeat)[self.n_training :])
+
+    def _turned(self, repeat: int) -> Rows:
+        # A stratified order opens with one row of each class. Those always stay in training.
+        opening, ring = np.split(self.order, [self.n_classes])
+        return np.concatenate([opening, np.roll(ring, -self.starts[repeat])])
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
 
 
 def check_part(X: Any, y: Any) -> Part:
@@ -54,25 +111,5 @@ def check_validation(validation: Any) -> Part | None:
     return check_part(*validation)
 
 
-def draw_folds(
-    data: Part, labels: Rows | None, validation: Part | None, rng: np.random.Generator
-) -> Iterator[Fold]:
-    """Yield folds without end. With no `validation`, the hold-out moves on by a fifth each time."""
-    while True:
-        order = shuffled_rows(data.n_rows, rng, labels)
-        if validation is not None:
-            yield Fold(order, validation)
-            continue
-        n_held = max(1, round(data.n_rows / FOLDS))
-        # A stratified order opens with one row of each class. Those always stay in training.
-        n_kept = 0 if labels is None else labels.max() + 1
-        if data.n_rows - n_held < max(n_kept, 1):
-            raise ValueError(
-                f"Holding out a fifth of {data.n_rows:,} rows leaves too few to train on"
-                + (f" all {n_kept:,} classes." if n_kept else ".")
-            )
-        for start in np.linspace(data.n_rows - n_held, n_kept, FOLDS).round().astype(int):
-            held = slice(start, start + n_held)
-            rest = np.delete(order, held)
-            rest = rest[shuffled_rows(len(rest), rng, None if labels is None else labels[rest])]
-            yield Fold(rest, data.take(order[held]))
+def _count_classes(labels: Rows | None) -> int:
+    return 0 if labels is None else int(labels.max()) + 1

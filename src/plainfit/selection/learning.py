@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import itertools
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from plainfit._base.estimator import clone
 from plainfit._base.parameters import check_int, check_real, make_rng
 from plainfit._base.splits import Rows
 from plainfit._base.summary import Summary
@@ -20,11 +20,10 @@ from plainfit.selection import patterns
 from plainfit.selection.curves import Curve, mean_and_spread
 from plainfit.selection.diagnosis import Diagnosis, Evidence
 from plainfit.selection.errors import Metric, choose_metric, guessing_error, labels_to_stratify
-from plainfit.selection.folds import FOLDS, Fold, Part, check_part, check_validation, draw_folds
+from plainfit.selection.folds import FOLDS, Folds, check_part, check_validation, draw_seed
 from plainfit.selection.trials import (
     Trial,
     check_executor,
-    draw_seed,
     fit_copy,
     predict,
     run_trials,
@@ -32,6 +31,9 @@ from plainfit.selection.trials import (
 )
 
 _DEFAULT_POINTS = 10
+
+#: The errors, (repeats, sizes, 2), and the first repeat's model at the largest size.
+_Sweep = tuple[NDArray[np.float64], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,25 +120,20 @@ def learning_curve(
         target_error = check_real("target_error", target_error, maximum=most)
     rng = make_rng(random_state)
     model = seeded(model, draw_seed(rng))
-    labels = labels_to_stratify(metric, y)
-    folds = itertools.islice(draw_folds(data, labels, held_out, rng), repeats)
-    first = next(folds)
-    n_training = len(first.training_rows)
-
+    folds = Folds.draw(data, labels_to_stratify(metric, y), held_out, repeats, rng)
     if sizes is None:
-        fewest = 1 if labels is None else int(labels.max()) + 1
-        smallest = _smallest_size(model, data, first, fewest)
-        ratios = np.geomspace(smallest, n_training, _DEFAULT_POINTS)
+        ratios = np.geomspace(_smallest_size(model, folds), folds.n_training, _DEFAULT_POINTS)
         counts = np.unique(ratios.round().astype(np.intp))
     else:
-        counts = _check_sizes(sizes, n_training)
+        counts = _check_sizes(sizes, folds.n_training)
 
-    sweep = _Sweep(model, metric, data, counts, may_drop_sizes=sizes is None)
-    errors, fitted = sweep.run(first, folds, repeats, executor)
+    errors, fitted = _fit_together(model, folds, counts) or _fit_each(
+        model, metric, folds, counts, executor, may_drop_sizes=sizes is None
+    )
     fitted_everywhere = ~np.isnan(errors).any(axis=(0, 2))
     curve = mean_and_spread(errors[:, fitted_everywhere])
 
-    seen = data.take(first.training_rows[: min(counts[-1], patterns.MOST_ROWS)])
+    seen = data.take(folds.training_rows(0)[: min(counts[-1], patterns.MOST_ROWS)])
     evidence = Evidence(
         metric,
         train_error=float(curve["train_error"][-1]),
@@ -145,7 +142,7 @@ def learning_curve(
         target_error=target_error,
         pattern=patterns.find_pattern(metric, seen.X, seen.y, predict(fitted, seen.X)),
         n_training=int(counts[-1]),
-        n_validated=first.validation.n_rows * (1 if held_out else min(repeats, FOLDS)),
+        n_validated=held_out.n_rows if held_out else folds.n_held * min(repeats, FOLDS),
         rotated=held_out is None and repeats >= FOLDS,
     )
     return LearningCurve(
@@ -159,57 +156,55 @@ def learning_curve(
     )
 
 
-@dataclass(frozen=True)
-class _Sweep:
-    """The fits of one model at every size."""
+def _fit_together(model: Any, folds: Folds, sizes: Rows) -> _Sweep | None:
+    """Ask the model for all errors at once, if its fits can share their pass over the rows."""
+    if not hasattr(model, "nested_losses"):
+        return None
+    held_out = folds.validation or folds.n_held
+    errors = model.nested_losses(*folds.data, folds.order, folds.starts, sizes, held_out)
+    if errors is None:
+        return None
+    weights = np.bincount(folds.training_rows(0)[: sizes[-1]], minlength=len(folds.order))
+    return errors, clone(model).fit(*folds.data, sample_weight=weights)
 
-    model: Any
-    metric: Metric
-    data: Part
-    sizes: Rows
-    may_drop_sizes: bool
 
-    def run(
-        self, first: Fold, others: Iterable[Fold], repeats: int, executor: Executor | None
-    ) -> tuple[NDArray[np.float64], Any]:
-        """Return the errors, (repeats, sizes, 2), and the first fold's model at the last size."""
-        if (shared := self._shared_errors(first)) is not None:
-            errors = np.concatenate([shared, *map(self._shared_errors, others)])
-            rows = np.sort(first.training_rows[: self.sizes[-1]])  # Sorted rows are taken faster.
-            return errors, fit_copy(self.model, self.data.take(rows))
-        trials = self._trials(itertools.chain([first], others))
-        outcomes = list(run_trials(trials, repeats * len(self.sizes), executor))
-        errors = np.array([(each.train_error, each.validation_error) for each in outcomes])
-        return errors.reshape(repeats, -1, 2), outcomes[len(self.sizes) - 1].model
+def _fit_each(
+    model: Any,
+    metric: Metric,
+    folds: Folds,
+    sizes: Rows,
+    executor: Executor | None,
+    *,
+    may_drop_sizes: bool,
+) -> _Sweep:
+    repeats, largest = len(folds.starts), sizes[-1]
 
-    def _shared_errors(self, fold: Fold) -> Any:
-        """Ask the model for all sizes at once: nested samples can share their moments."""
-        if not hasattr(self.model, "nested_losses"):
-            return None
-        samples = [fold.training_rows]
-        return self.model.nested_losses(*self.data, samples, self.sizes, fold.validation)
-
-    def _trials(self, folds: Iterable[Fold]) -> Iterator[Trial]:
-        largest = self.sizes[-1]
-        for repeat, fold in enumerate(folds):
-            training = self.data.take(fold.training_rows[:largest])
-            for size in self.sizes:
+    def trials() -> Iterator[Trial]:
+        for repeat in range(repeats):
+            training = folds.data.take(folds.training_rows(repeat)[:largest])
+            validation = folds.validation_part(repeat)
+            for size in sizes:
                 yield Trial(
-                    self.model,
-                    self.metric,
+                    model,
+                    metric,
                     training.head(size),
-                    fold.validation,
+                    validation,
                     f"a random sample of {size:,} of the rows",
                     keep_model=repeat == 0 and size == largest,
-                    optional=self.may_drop_sizes and size < largest,
+                    optional=may_drop_sizes and size < largest,
                 )
 
+    outcomes = list(run_trials(trials(), repeats * len(sizes), executor))
+    errors = np.array([(each.train_error, each.validation_error) for each in outcomes])
+    return errors.reshape(repeats, -1, 2), outcomes[len(sizes) - 1].model
 
-def _smallest_size(model: Any, data: Part, fold: Fold, fewest: int) -> int:
+
+def _smallest_size(model: Any, folds: Folds) -> int:
     """Find the fewest rows on which the model fits and predicts, by doubling and then halving."""
+    rows = folds.training_rows(0)
 
     def works(size: int) -> bool:
-        sample = data.take(fold.training_rows[:size])
+        sample = folds.data.take(rows[:size])
         try:
             with warnings.catch_warnings(action="ignore"):
                 predict(fit_copy(model, sample), sample.X)
@@ -217,8 +212,8 @@ def _smallest_size(model: Any, data: Part, fold: Fold, fewest: int) -> int:
             return False
         return True
 
-    n_rows = len(fold.training_rows)
-    low = high = fewest
+    n_rows = len(rows)
+    low = high = max(1, folds.n_classes)
     while high < n_rows and not works(high):
         low, high = high + 1, min(2 * high, n_rows)
     return bisect.bisect_left(range(n_rows), True, low, high, key=works)

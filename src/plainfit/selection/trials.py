@@ -75,10 +75,6 @@ def check_executor(executor: object) -> None:
         )
 
 
-def draw_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**31))
-
-
 def seeded(model: Any, seed: int) -> Any:
     """Return an unfitted copy with every unset seed filled in, so that all workers agree."""
     unset = [

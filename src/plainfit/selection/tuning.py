@@ -22,13 +22,12 @@ from plainfit.selection.errors import (
     measure_error,
     write_error,
 )
-from plainfit.selection.folds import Part, check_part
+from plainfit.selection.folds import Part, check_part, draw_seed
 from plainfit.selection.trials import (
     Trial,
     check_executor,
     check_values,
     configured,
-    draw_seed,
     full_name,
     predict,
     run_trials,

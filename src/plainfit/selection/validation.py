@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -15,13 +14,12 @@ from plainfit._base.parameters import check_int, make_rng
 from plainfit._base.summary import Summary
 from plainfit.selection.curves import Curve, mean_and_spread
 from plainfit.selection.errors import choose_metric, labels_to_stratify, write_error
-from plainfit.selection.folds import check_part, check_validation, draw_folds
+from plainfit.selection.folds import Folds, check_part, check_validation, draw_seed
 from plainfit.selection.trials import (
     Trial,
     check_executor,
     check_values,
     configured,
-    draw_seed,
     full_name,
     run_trials,
     seeded,
@@ -118,14 +116,15 @@ def validation_curve(
     rng = make_rng(random_state)
     seed = draw_seed(rng)
     candidates = [seeded(configured(model, {name: value}), seed) for value in values]
-    folds = draw_folds(data, labels_to_stratify(metric, y), held_out, rng)
+    folds = Folds.draw(data, labels_to_stratify(metric, y), held_out, repeats, rng)
 
     def trials() -> Iterator[Trial]:
-        for fold in itertools.islice(folds, repeats):
-            training = data if held_out and repeats == 1 else data.take(fold.training_rows)
+        for repeat in range(repeats):
+            training = data if held_out and repeat == 0 else data.take(folds.training_rows(repeat))
+            unseen = folds.validation_part(repeat)
             for value, candidate in zip(values, candidates, strict=True):
                 description = f"with {param}={write_value(value)}"
-                yield Trial(candidate, metric, training, fold.validation, description)
+                yield Trial(candidate, metric, training, unseen, description)
 
     outcomes = run_trials(trials(), repeats * len(values), executor)
     errors = np.array([(each.train_error, each.validation_error) for each in outcomes])

@@ -214,32 +214,45 @@ class LinearRegression(Regressor):
         return summarise(self, self._column_names())
 
     def nested_losses(
-        self, X: Any, y: Any, samples: Sequence[Array], sizes: Sequence[int], validation: Any
+        self,
+        X: Any,
+        y: Any,
+        order: Array,
+        starts: Sequence[int],
+        sizes: Sequence[int],
+        validation: tuple[Any, Any] | int,
     ) -> Array | None:
-        """Return the costs of fits to growing samples, for a learning curve, in one pass each.
+        """Return the costs of fits to growing samples, for a learning curve, from one pass.
 
         Parameters
         ----------
         X, y : array-like of shapes (m, n) and (m,) or (m, t)
-        samples : sequence of index arrays
-            Orders of rows. A fit is made to `order[:size]` for each order and each size.
-        sizes : sequence of int, ascending
-        validation : pair (X, y)
+        order : ndarray of shape (m,)
+            The positions of the rows, read as a ring.
+        starts, sizes : sequence of int
+            A fit is made to each number of rows, ascending, from each start.
+        validation : pair (X, y), or int
+            The rows to validate on, or how many to take from just before each start.
 
         Returns
         -------
-        ndarray of shape (len(samples), len(sizes), 2), or None
+        ndarray of shape (len(starts), len(sizes), 2), or None
             The training and validation `loss`. None if these fits cannot share their work.
         """
         from plainfit.models.regression.nested import can_share, nested_costs
 
         settings = self._settings()
-        if is_sparse(X) or is_sparse(validation[0]) or is_lazy(X):
+        if (
+            is_sparse(X)
+            or is_lazy(X)
+            or (isinstance(validation, tuple) and is_sparse(validation[0]))
+        ):
             return None
-        data, held_out = checked_block(X, y), checked_block(*validation)
-        if not can_share(data, held_out, settings):
+        data = checked_block(X, y)
+        held_out = checked_block(*validation) if isinstance(validation, tuple) else validation
+        if not can_share(data, held_out, len(starts) * len(sizes), settings):
             return None
-        return np.array([nested_costs(data, order, sizes, held_out, settings) for order in samples])
+        return nested_costs(data, order, starts, sizes, held_out, settings)
 
     def _predict(self, rows: Any, dtype: Any = None) -> Array:
         slopes = self.coef_.reshape(-1, self.n_features_in_)
