@@ -64,6 +64,7 @@ SAME_AS_CLEAN = {
     "excel hint": "sep=;\n" + CSV.replace(",", ";"),
     "group names": "Who,Figures,Figures\n" + CSV,
     "units": HEADER + ",(EUR),kg\n" + BODY,
+    "remarks": CSV + "\nn=3\nChecked by Ann\n",
     "totals": CSV + "Total,1262.25,12010\n",
     "totals and source": CSV + "Average,,4003.3\nTotal,1262.25,12010\n\nSource: our books\n",
 }
@@ -166,6 +167,16 @@ def test_missing_values(read):
     np.testing.assert_array_equal(table["a"], [1, np.nan, np.nan, np.nan, np.nan])
     assert table["t"].tolist() == ["x", None, "y", None, "z"]
     assert table.dropna().rows.tolist() == [2]
+
+
+def test_a_missing_word_is_missing_only_among_numbers(read):
+    table = read("a,t\n1,x\nNA,NA\n2.5,y\nNA,\n")
+    np.testing.assert_array_equal(table["a"], [1, np.nan, 2.5, np.nan])
+    assert table["t"].tolist() == ["x", "NA", "y", None]
+
+
+def test_a_last_row_with_only_a_name_is_data(read):
+    assert read("name,x\nBob,2\nCy,3\nAnn van Dyke,\n")["name"][-1] == "Ann van Dyke"
 
 
 def test_whatever_is_skipped_is_noted(read):

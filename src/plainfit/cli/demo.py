@@ -25,7 +25,7 @@ from plainfit.models.pipeline import make_pipeline
 from plainfit.models.polynomial import PolynomialFeatures
 from plainfit.models.regression import LinearRegression
 from plainfit.selection import learning_curve, tune
-from plainfit.spam import SpamFilter
+from plainfit.spam.filter import SpamFilter
 from plainfit.spam.samples import sample_mail
 
 # A summary, and for each picture the name of its function in `plainfit.plot` with the arguments.
@@ -53,7 +53,7 @@ def _write_report(path: str, stops: dict[str, Stop]) -> None:
     from plainfit import plot
     from plainfit.plot.report import write_report
 
-    sections = {
+    sections: dict[str, list[Any]] = {
         heading: [summary, *(partial(getattr(plot, name), *data) for name, data in plots.items())]
         for heading, (summary, plots) in stops.items()
     }

@@ -107,7 +107,7 @@ def _read_value(name: str, value: str, categories: list[str]) -> float | str:
 
 def _complete(question: dict[str, float | str], data: Dataset) -> Table:
     """Return one row, with a typical value for each feature that the question leaves open."""
-    arrays = [
+    arrays: list[Column] = [
         np.array([question[name] if name in question else _typical(column)], _dtype(column))
         for name, column in zip(data.features, data.sample.arrays, strict=False)
     ]

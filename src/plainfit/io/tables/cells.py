@@ -95,6 +95,8 @@ class CellReader:
             truths = cells.str.to_lowercase().replace_strict(_TRUTHS, default=None)
             self._refuse_strays(name, cells, truths, rows)
             return truths.to_numpy() if truths.has_nulls() else truths.to_numpy() > 0
+        if habits.decimal or habits.unit:
+            return None
         whole = cells.cast(pl.Int64, strict=False)
         if whole.null_count() == cells.null_count():
             if whole.null_count() < len(whole):
@@ -116,14 +118,19 @@ class CellReader:
     def _read_text(self, cells: pl.Series) -> Column:
         if self._own_missing:
             cells = cells.set(cells.str.to_lowercase().is_in(self._own_missing), None)
-        return cells.str.normalize("NFC").to_numpy()
+        if 2 * cells.head(_FIRST_CELLS).n_unique() > min(len(cells), _FIRST_CELLS):
+            return cells.str.normalize("NFC").to_numpy()
+        # Categories share one Python string each, which saves time and memory.
+        distinct = cells.drop_nulls().unique()
+        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+        return np.array([*distinct.str.normalize("NFC"), None], object)[codes.to_numpy()]
 
     def _present(self, cells: pl.Series) -> pl.Series:
         return cells.filter(~cells.str.to_lowercase().is_in(self._missing))
 
     def _bare_numbers(self, name: str, cells: pl.Series) -> pl.Series:
         """Remove the column's unit, and spell digits and signs in the usual way."""
-        if not cells.str.contains(r"[^0-9.,eE+-]|-$").any():
+        if not self._present(cells.filter(cells.str.contains(r"[^0-9.,eE+-]|-$"))).len():
             return cells
         habits = self._habits[name]
         cells = cells.str.normalize("NFKC")
@@ -189,7 +196,8 @@ class CellReader:
     def _refuse_strays(self, name: str, cells: pl.Series, read: pl.Series, rows: Rows) -> None:
         if read.null_count() == cells.null_count():
             return
-        strays = (read.is_null() & ~cells.str.to_lowercase().is_in(self._missing)).arg_true()
+        unread = (read.is_null() & cells.is_not_null()).arg_true()
+        strays = unread.filter(~cells.gather(unread).str.to_lowercase().is_in(self._missing))
         if strays.is_empty():
             return
         at = strays[0]
@@ -222,7 +230,7 @@ def _proved_mark(bare: pl.Series) -> str | None:
     """Return the decimal mark that a column of numbers cannot be read without."""
     for cells in (bare.head(_FIRST_CELLS), bare):
         point, comma = (cells.str.contains(number_pattern(mark)) for mark in ".,")
-        lead = (point & ~comma).sum() - (comma & ~point).sum()
+        lead = int(point.sum()) - int(comma.sum())
         if lead and 2 * (point | comma).sum() >= len(cells) - cells.null_count():
             return "." if lead > 0 else ","
     return None
@@ -230,8 +238,9 @@ def _proved_mark(bare: pl.Series) -> str | None:
 
 def _parse(bare: pl.Series, decimal: str) -> pl.Series:
     """Return the numbers, with null for every cell that is not one."""
-    if decimal == ".":
-        numbers = bare.cast(pl.Float64, strict=False)
+    if decimal == "." or not bare.str.contains(".", literal=True).any():
+        ungrouped = bare if decimal == "." else bare.str.replace(",", ".", literal=True)
+        numbers = ungrouped.cast(pl.Float64, strict=False)
         if not bare.filter(numbers.is_null()).str.contains("[0-9]").any():
             return numbers
     digits = bare.str.replace_all(GROUP_MARKS[decimal], "").str.replace(",", ".", literal=True)

@@ -15,8 +15,9 @@ from plainfit.io.tables.cells import CellReader, Rows
 from plainfit.io.tables.footer import count_footer_rows
 from plainfit.io.tables.layout import find_layout
 from plainfit.io.tables.options import Options, TableError, flag
-from plainfit.io.tables.records import RecordReader, Types, read_line, too_many_cells
+from plainfit.io.tables.records import RecordReader, Types, empty_rows, read_line, too_many_cells
 from plainfit.io.tables.separator import find_separator, split_lines
+from plainfit.io.tables.spelling import MISSING_WORDS
 from plainfit.io.tables.table import PIXEL_COLUMNS, Table
 
 _SAMPLE_LINES = 400
@@ -46,6 +47,10 @@ class DelimitedText:
             raise TableError(f"The file does not look like a table ({error}).") from None
         self._layout = find_layout(records, self._separator, options)
         self._sample = records[self._layout.first_row :]
+        words = {
+            cell for record in self._sample for cell in record if cell.lower() in MISSING_WORDS
+        }
+        self._missing_word = max(words, key=lambda word: (len(word), word), default="")
         self.columns = self._layout.names
         self.has_header = self._layout.has_header
         self.notes = list(self._layout.notes)
@@ -68,12 +73,12 @@ class DelimitedText:
         layout = self._layout
         types = self._guess_types({layout.positions[at] for at in text})
         with self._reading() as stream:
-            reader = RecordReader(stream, self._separator, layout.width)
+            reader = RecordReader(stream, self._separator, layout.width, self._missing_word)
             reader.skip(layout.first_row)
             while block := reader.next_text():
                 decimal = self._certain_decimal(block)
                 frame = reader.parse(block, types if decimal else None, decimal or ".")
-                if decimal and frame.dtypes != types and pl.UInt8 in types:
+                if decimal and pl.UInt8 in types and pl.UInt8 not in frame.dtypes:
                     types = [pl.Float64 if kind is pl.UInt8 else kind for kind in types]
                 rows = np.arange(reader.rows_read - frame.height, reader.rows_read) + 1
                 frame, rows = self._trim(frame, rows)
@@ -85,7 +90,8 @@ class DelimitedText:
         types: list[type[pl.DataType]] = []
         named = set(self._layout.positions)
         for at in range(self._layout.width):
-            cells = {record[at] for record in self._sample if at < len(record)} - {""}
+            cells = {record[at] for record in self._sample if at < len(record)}
+            cells -= {"", self._missing_word}
             if at in text or at not in named or not cells:
                 types.append(pl.String)
             elif len(named) >= PIXEL_COLUMNS and all(map(_is_byte, cells)):
@@ -100,21 +106,19 @@ class DelimitedText:
         if marks == {"."} or (not marks and self._separator != ";"):
             return "."
         # Polars takes a point for a decimal mark even when told that the comma is.
-        if "." not in block and (marks == {","} or "," not in block):
-            return ","
-        return None
+        doubtful = r"[0-9]\.|\.[0-9]" if marks == {","} else "[0-9][.,]|[.,][0-9]"
+        has_mark = "." in block or (marks != {","} and "," in block)
+        return None if has_mark and pl.Series([block]).str.contains(doubtful)[0] else ","
 
     def _trim(self, frame: pl.DataFrame, rows: Rows) -> tuple[pl.DataFrame, Rows]:
         """Strip the cells, and drop empty rows and the empty columns round the table."""
         if pl.String in frame.dtypes:
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars(_BLANKS).replace("", None))
-        series = frame.get_columns()
-        if all(column.has_nulls() for column in series):
-            filled = ~frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
-            frame, rows = frame.filter(filled), rows[filled]
-            series = frame.get_columns()
-        if len(series) == len(self.columns):
+        if (empty := empty_rows(frame)).any():
+            frame, rows = frame.filter(~empty), rows[~empty]
+        if frame.width == len(self.columns):
             return frame, rows
+        series = frame.get_columns()
         for position in set(range(len(series))) - set(self._layout.positions):
             if series[position].null_count() < frame.height:
                 at = series[position].is_not_null().arg_true()[0]
@@ -131,7 +135,7 @@ class DelimitedText:
             yield held
             held, is_whole = following, False
         frame, rows = held
-        end = frame.height - count_footer_rows(frame, is_whole=is_whole)
+        end = frame.height - count_footer_rows(frame, rows, is_whole=is_whole)
         if end < frame.height:
             self.notes.append(f"Totals or notes from row {rows[end]} on are not data: skipped.")
             frame, rows = frame.head(end), rows[:end]

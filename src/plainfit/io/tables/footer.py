@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.io.tables.spelling import cell_kind, decimal_marks
 
@@ -15,31 +16,38 @@ _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|average|mean)\b.{0,20}",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"(sources?|notes?|quelle)\b|[*#©]|```|.*\w \w+ \w", re.IGNORECASE)
+_NOTE = re.compile(r"(sources?|notes?|quelle) ?:|[*#©] |```", re.IGNORECASE)
 
 
-def count_footer_rows(frame: pl.DataFrame, *, is_whole: bool) -> int:
+def count_footer_rows(frame: pl.DataFrame, rows: NDArray[np.int64], *, is_whole: bool) -> int:
     """Count the rows to drop from the end of a file's last block, which has no empty rows.
 
     If the block `is_whole` table, a row of totals must also add up, since Total can be a name.
     """
     last_rows = frame.tail(_MOST_ROWS).rows()[::-1][: frame.height - 1]
     count = 0
-    while count < len(last_rows) and (_is_note(last_rows[count]) or _label(last_rows[count])):
+    while count < len(last_rows) and (_lone_text(last_rows[count]) or _label(last_rows[count])):
         count += 1
-    while count and is_whole:
-        top = last_rows[count - 1]
-        if _is_note(top) or _sums_up(top, frame.head(frame.height - count)):
+    # Shrink the footer until its top row is surely not data.
+    while count:
+        top, above = last_rows[count - 1], frame.head(frame.height - count)
+        if text := _lone_text(top):
+            steps = np.diff(rows[: len(above) + 1])
+            is_set_off = steps[-1] > steps.min()  # A gap, unless every row has one.
+            if _NOTE.match(text) or is_set_off:
+                break
+        elif not is_whole or _sums_up(top, above):
             break
         count -= 1
     return count
 
 
-def _is_note(row: Sequence[object]) -> bool:
+def _lone_text(row: Sequence[object]) -> str | None:
+    """Return the first cell if it is text, and the only cell filled of several."""
     first, *rest = row
     if not isinstance(first, str) or not rest or any(cell is not None for cell in rest):
-        return False
-    return cell_kind(first) == "word" and bool(_NOTE.match(first))
+        return None
+    return first if cell_kind(first) == "word" else None
 
 
 def _label(row: Sequence[object]) -> bool:

@@ -11,16 +11,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median_low
+from itertools import islice
 
 from plainfit.io.tables.names import tidy_names
 from plainfit.io.tables.options import MAX_COLUMNS, Options, TableError, flag
-from plainfit.io.tables.separator import is_comment
+from plainfit.io.tables.separator import is_comment, lower_half
 from plainfit.io.tables.spelling import cell_kind, decimal_marks
 
 Record = list[str]
 
 _UNIT_CELL = re.compile(r"[(\[].*[)\]]|.{0,3}|.{0,8}[/%°$€£²³].{0,8}|(year|day|hour|month|mile)s?")
+_CELLS_FOR_MARKS = 20_000
 _YEARS = range(1800, 2101)
 
 
@@ -57,7 +58,8 @@ def find_layout(records: Sequence[Record], separator: str, options: Options) -> 
     else:
         positions = sorted({at for at in used if at < len(headings)})
         names = tidy_names(headings[at] for at in positions)
-    marks = {decimal_marks(cell) for record in data for cell in sheet.numeric_cells(record)}
+    numbers = (cell for record in data for cell in sheet.numeric_cells(record))
+    marks = set(map(decimal_marks, islice(numbers, _CELLS_FOR_MARKS)))
     width = max(sheet.width, positions[-1] + 1)
     proved = frozenset(marks & {".", ","})
     return Layout(
@@ -76,11 +78,10 @@ class _Sheet:
             raise TableError("The file holds no rows." if skip == 0 else "All rows are skipped.")
         if max(map(len, records)) > MAX_COLUMNS:
             raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
-        plain = [row for row in self.filled if not is_comment(records[row])] or self.filled
-        self.body = [records[row] for row in plain[len(plain) // 2 :]]
+        self.body = lower_half(records[skip:])
         widths = Counter(map(len, self.body))
         self.width = max(widths, key=lambda width: (widths[width], width))
-        self.usual_fill = median_low(_fill(record) for record in self.body)
+        self.usual_fill = sorted(map(_fill, self.body))[(len(self.body) - 1) // 2]
         kinds = Counter(
             (at, cell_kind(cell)) for record in self.body for at, cell in enumerate(record) if cell
         )

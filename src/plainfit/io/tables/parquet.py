@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from plainfit.io.tables.options import Options, TableError
 from plainfit.io.tables.table import Table
 
 BLOCK_CELLS = 4 << 20
+_SMALL_BLOCKS, _BATCHES = 8, 6
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -41,10 +43,14 @@ class ParquetFile:
         chosen = [self._column(at, at in text).alias(str(n)) for n, at in enumerate(wanted)]
         n_rows = self._scan.select(pl.len()).collect().item()
         step = max(BLOCK_CELLS // len(wanted), 1)
+        # Polars unpacks a whole row group for any slice of it, so take a few columns at a time.
+        size = len(chosen) if n_rows <= _SMALL_BLOCKS * step else math.ceil(len(chosen) / _BATCHES)
+        batches = [chosen[first : first + size] for first in range(0, len(chosen), size)]
         for start in range(0, n_rows, step):
-            frame = self._scan.slice(start, step).select(chosen).collect()
-            rows = np.arange(start, start + frame.height) + 1
-            yield Table(names, cells.convert(names, frame.get_columns(), rows), rows)
+            part = self._scan.slice(start, step)
+            series = [column for batch in batches for column in part.select(batch).collect()]
+            rows = np.arange(start, start + len(series[0])) + 1
+            yield Table(names, cells.convert(names, series, rows), rows)
         self.notes += cells.notes
 
     def _column(self, at: int, as_text: bool) -> pl.Expr:

@@ -14,7 +14,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TextIO
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.io.tables.options import TableError, flag
 
@@ -33,10 +35,14 @@ def read_line(stream: TextIO) -> str:
 
 
 class RecordReader:
-    """Gives one frame row for each record of a stream, empty records included."""
+    """Gives one frame row for each record of a stream, empty records included.
 
-    def __init__(self, stream: TextIO, separator: str, width: int) -> None:
+    The word `missing`, if there is one, is null in the columns that are parsed as numbers.
+    """
+
+    def __init__(self, stream: TextIO, separator: str, width: int, missing: str) -> None:
         self.rows_read = 0
+        self._missing = missing
         self._stream = stream
         self._separator = separator
         self._names = [f"c{position}" for position in range(width)]
@@ -56,33 +62,45 @@ class RecordReader:
     def parse(self, text: str, types: Types | None, decimal: str) -> pl.DataFrame:
         """Parse a block as `types` if it can be, and otherwise as text."""
         text = _squeeze_blanks(text) if self._separator == " " else text
-        frame = self._parse_regular(text, types, decimal) if self._is_regular(text) else None
+        # A header of our own fixes the width, and keeps Polars from taking the first bytes of
+        # data for the signature of a compressed file.
+        source = (self._separator.join(self._names) + "\n" + text).encode()
+        frame = self._parse_regular(source, types, decimal) if self._is_regular(source) else None
         if frame is None:
             frame = self._parse_irregular(text)
         self.rows_read += frame.height
         return frame
 
-    def _is_regular(self, text: str) -> bool:
-        if '"' not in text:
+    def _is_regular(self, source: bytes) -> bool:
+        """Tell whether quotation marks stand only round whole cells, or doubled inside them."""
+        if b'"' not in source:
             return True
-        edge = rf"\x{ord(self._separator):02x}\n"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{edge}]*)'
-        return bool(pl.Series([text]).str.contains(rf"\A(?:{cell}[{edge}])*{cell}\z")[0])
+        codes = np.frombuffer(source + b"\n", np.uint8)
+        quotes = np.flatnonzero(codes == ord('"'))
+        outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+        allowed = [ord(mark) for mark in (self._separator, "\n", '"')]
+        return len(quotes) % 2 == 0 and bool(np.isin(outside, allowed, kind="table").all())
 
-    def _parse_regular(self, text: str, types: Types | None, decimal: str) -> pl.DataFrame | None:
-        # A header of our own fixes the width, and keeps Polars from taking the first bytes of
-        # data for the signature of a compressed file.
-        source = (self._separator.join(self._names) + "\n" + text).encode()
+    def _parse_regular(
+        self, source: bytes, types: Types | None, decimal: str
+    ) -> pl.DataFrame | None:
         for attempt in filter(None, [types, [pl.String] * len(self._names)]):
+            schema = dict(zip(self._names, attempt, strict=True))
+            numeric = [name for name, kind in schema.items() if kind is not pl.String]
+            nulls = dict.fromkeys(numeric, self._missing) if self._missing else {}
             try:
-                return pl.read_csv(
+                frame = pl.read_csv(
                     source,
                     separator=self._separator,
-                    schema=dict(zip(self._names, attempt, strict=True)),
+                    schema=schema,
+                    null_values=nulls or None,
                     decimal_comma=decimal == "," != self._separator,
                 )
             except pl.exceptions.ComputeError:
                 continue
+            # A row of nothing but missing words is data, and must not pass for an empty row.
+            if not (nulls and empty_rows(frame).any()):
+                return frame
         return None
 
     def _parse_irregular(self, text: str) -> pl.DataFrame:
@@ -112,6 +130,13 @@ class RecordReader:
 
     def _split(self, lines: Iterator[str], *, strict: bool) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
+
+
+def empty_rows(frame: pl.DataFrame) -> NDArray[np.bool_]:
+    """Mark the rows in which every cell is null."""
+    if not all(column.has_nulls() for column in frame):
+        return np.zeros(frame.height, bool)
+    return frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
 
 
 def too_many_cells(row: int, cells: Sequence[object], separator: str) -> TableError:

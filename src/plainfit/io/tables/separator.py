@@ -6,10 +6,11 @@ import csv
 from collections import Counter
 from collections.abc import Sequence
 
-from plainfit.io.tables.spelling import decimal_marks
+from plainfit.io.tables.spelling import cell_kind
 
 # In order of preference when the evidence is equal: a comma is often only a decimal mark.
 _SEPARATORS = "\t;|, "
+_MOST_REMARKS = 5
 
 
 def split_lines(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -25,6 +26,22 @@ def is_comment(record: Sequence[str]) -> bool:
     return record[0] in ("#", "%") or record[0].startswith(("# ", "% ", "```"))
 
 
+def lower_half(records: Sequence[list[str]]) -> Sequence[list[str]]:
+    """Return the part of a sample that is surely data: below any title, above any remarks."""
+    filled = [record for record in records if any(record)]
+    plain = [record for record in filled if not is_comment(record)] or filled
+    end = len(plain)
+    while end > 2 and end > len(plain) - _MOST_REMARKS and _is_remark(plain[end - 1]):
+        end -= 1
+    if end and _is_remark(plain[end - 1]):  # Then they are a column of text.
+        end = len(plain)
+    return plain[end // 2 : end]
+
+
+def _is_remark(record: list[str]) -> bool:
+    return not any(record[1:]) and cell_kind(record[0]) == "word"
+
+
 def find_separator(lines: Sequence[str]) -> str:
     """Choose the separator that cuts most lines to one width, and then uncovers most numbers."""
     present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
@@ -37,13 +54,13 @@ def find_separator(lines: Sequence[str]) -> str:
 
 def _score(records: list[list[str]], separator: str) -> tuple[float, float, int] | None:
     records = [record for record in records if any(record) and not is_comment(record)]
-    body = records[len(records) // 2 :]
+    body = lower_half(records)
     widths = Counter(len(record) for record in body if len(record) > 1)
     if 2 * widths.total() < max(len(body), 1):
         return None
     width = widths.most_common(1)[0][0]
     cells = [cell for record in body for cell in record]
-    numbers = [cell for cell in cells if decimal_marks(cell)]
+    numbers = [cell for cell in cells if cell_kind(cell) == "number"]
     digits = sum(map(len, numbers))
     if separator == " " and len(numbers) < len(cells):
         # Spaces are common inside text, so they need more proof than the other separators.

@@ -37,6 +37,8 @@ def number_pattern(decimal: str) -> str:
 
 
 _NUMBERS = {mark: re.compile(number_pattern(mark)) for mark in GROUP_MARKS}
+# The commonest cells, whose mark cannot be grouping thousands.
+_PLAIN_FRACTION = re.compile(r"-?(?![1-9][0-9]{0,2}[.,][0-9]{3}$)[0-9]+([.,])[0-9]+")
 
 
 @lru_cache(maxsize=4096)
@@ -44,6 +46,8 @@ def decimal_marks(cell: str) -> str:
     """Return the decimal marks with which a cell is a number: "", ".", "," or ".,"."""
     if cell.isdecimal():
         return ".,"
+    if plain := _PLAIN_FRACTION.fullmatch(cell):
+        return plain[1]
     bare = re.sub(UNIT, "", unicodedata.normalize("NFKC", cell), count=1).strip()
     for pattern, replacement in SIGNS:
         bare = re.sub(pattern, replacement, bare)
@@ -52,6 +56,6 @@ def decimal_marks(cell: str) -> str:
 
 def cell_kind(cell: str) -> Literal["missing", "number", "word"]:
     """Classify one cell, already stripped of spaces."""
-    if decimal_marks(cell):
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal() or decimal_marks(cell):
         return "number"
     return "missing" if cell.lower() in MISSING_WORDS else "word"

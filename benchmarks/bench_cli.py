@@ -1,0 +1,149 @@
+"""The command line, as whole processes, against the shortest pandas and scikit-learn script."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import polars as pl
+import pytest
+from harness import Peer
+
+import plainfit as pf
+
+READ = "import sys, pandas as pd\nd = pd.read_csv(sys.argv[1])\n"
+SCRIPTS = {
+    "pca": """
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
+print(PCA(0.99).fit(scale(d)).n_components_)
+""",
+    "regress": """
+from sklearn.linear_model import LinearRegression
+y = d.pop("y")
+X = pd.get_dummies(d, drop_first=True)
+print(LinearRegression().fit(X, y).score(X, y))
+""",
+    "classify": """
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+y = d.pop("y")
+X = (d / d.max().max()).astype("float32")
+X, X_test, y, y_test = train_test_split(X, y, train_size=0.6, test_size=0.2, random_state=0)
+print(MLPClassifier((128,), random_state=0).fit(X, y).score(X_test, y_test))
+""",
+}
+ANSWERS = {"pca": "n_components", "regress": "r2", "classify": "test_accuracy"}
+# The parent reports its child's peak, which Linux gives in kilobytes and macOS in bytes.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+unit = 1 if sys.platform == "darwin" else 1024
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+"""
+
+
+def python(*arguments):
+    # An installed package has its bytecode ready, as the peers do.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, check=True, env=environment).stdout
+
+
+def race_command(race, command, path, job, tolerance, **row):
+    arguments = ["-m", "plainfit", command, path, *([] if command == "pca" else ["--target", "y"])]
+    answer = json.loads(python(*arguments, "--json"))[ANSWERS[command]]
+
+    def script():
+        import_module("pandas"), import_module("sklearn")
+        return lambda: float(python("-c", READ + SCRIPTS[command], path))
+
+    record = race(
+        f"`plainfit {command}`, {job}",
+        ours=lambda: python(*arguments),
+        peers={"pandas + scikit-learn": Peer(script)},
+        check=lambda _, theirs: answer >= theirs - tolerance,
+        **row,
+    )
+    forget_own_memory(record)
+
+
+def forget_own_memory(record):
+    """The harness watches this process, but the work is done in another."""
+    for measurement in filter(None, [record.ours, record.fallback, *record.peers.values()]):
+        measurement.peak_bytes = None
+
+
+def measurements(n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns)).round(4)
+    return pl.DataFrame(X).with_columns(y=(X.sum(axis=1) + rng.normal(size=n_rows)).round(4))
+
+
+@pytest.mark.parametrize("command", SCRIPTS)
+def test_small_file(race, tmp_path, command):
+    frame = measurements(100, 6)
+    if command == "classify":
+        frame = frame.with_columns(y=pl.col("y") > 0)
+    frame.write_csv(path := tmp_path / "small.csv")
+    tolerance = 0.2 if command == "classify" else 1e-9  # The two hold out different rows.
+    race_command(race, command, path, "100 rows", tolerance, target=3, fallback=False)
+
+
+@pytest.mark.parametrize(("command", "target"), [("pca", 3), ("classify", 10)])
+def test_digits(race, tmp_path, mnist, command, target):
+    frame = pl.DataFrame(mnist.x_train[:42_000]).with_columns(y=mnist.y_train[:42_000])
+    frame.write_csv(path := tmp_path / "digits.csv")
+    job = "42,000 x 785 CSV"
+    race_command(race, command, path, job, 0.005, target=target, fallback=command == "pca")
+
+
+def test_categories(race, tmp_path):
+    towns = np.random.default_rng(0).choice([f"town {n}" for n in range(25)], 300_000)
+    measurements(300_000, 11).with_columns(town=towns).write_csv(path := tmp_path / "towns.csv")
+    job = "300,000 rows with categories"
+    race_command(race, "regress", path, job, 1e-9, target=2, fallback=False)
+
+
+def test_help(race):
+    record = race(
+        "`plainfit pca --help`", lambda: python("-m", "plainfit", "pca", "--help"), fallback=False
+    )
+    record.note = "the limit is 0.1 s"
+    forget_own_memory(record)
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_read_table(race, tmp_path, separator, decimal):
+    path = tmp_path / "numbers.csv"
+    measurements(200_000, 19).write_csv(path, separator=separator, decimal_comma=decimal == ",")
+    race(
+        f"read_table, 200,000 x 20 with {separator!r} and {decimal!r}",
+        ours=lambda: pf.read_table(path),
+        peers={
+            "pandas": lambda: import_module("pandas").read_csv(path, sep=separator, decimal=decimal)
+        },
+        check=lambda ours, theirs: np.allclose(ours, theirs),
+        fallback=False,
+    )
+
+
+def test_file_larger_than_memory(race, tmp_path):
+    header, rows = measurements(100_000, 20).write_csv().encode().split(b"\n", 1)
+    path = tmp_path / "large.csv"
+    try:
+        with path.open("wb") as file:
+            file.writelines([header + b"\n", *[rows] * (3 * 10**9 // len(rows) + 1)])
+        peaks = []
+        command = [sys.executable, "-m", "plainfit", "regress", path, "--target", "y"]
+        record = race(
+            "`plainfit regress`, 3 GB CSV",
+            ours=lambda: peaks.append(int(python("-c", PEAK, *command))),
+            memory_limit_mb=600,
+            fallback=False,
+        )
+        record.ours.peak_bytes = max(peaks)
+    finally:
+        path.unlink()
