@@ -201,10 +201,11 @@ def test_predict(race, count, target):
 
 
 @pytest.mark.parametrize(
-    ("count", "width", "degree"), [(100, 1, 8), (100_000, 10, 2), (20_000, 8, 4)]
+    ("kind", "count", "width", "degree"),
+    [("dense", 100, 1, 8), ("dense", 100_000, 10, 2), ("sparse", 20_000, 300, 2)],
 )
-def test_polynomial_features(race, count, width, degree):
-    X, _ = dense(count, width)
+def test_polynomial_features(race, kind, count, width, degree):
+    X, _ = dense(count, width) if kind == "dense" else sparse(count, width, 10)
 
     def peer():
         from sklearn.preprocessing import PolynomialFeatures
@@ -212,12 +213,12 @@ def test_polynomial_features(race, count, width, degree):
         return lambda: PolynomialFeatures(degree, include_bias=False, order="F").fit_transform(X)
 
     race(
-        f"Polynomial features of degree {degree}, {count:,} × {width}",
+        f"Polynomial features of degree {degree}, {kind} {count:,} × {width}",
         lambda: pf.PolynomialFeatures(degree).fit_transform(X),
         {"scikit-learn": Peer(peer)},
         target=2,
-        check=assert_allclose,
-        fallback=False,
+        check=lambda ours, theirs: abs(ours - theirs).max() < 1e-9,
+        fallback=kind == "sparse",
     )
 
 
@@ -227,8 +228,8 @@ def test_gradient_kernel(race, kind):
     theta = np.ones((1, 1 + X.shape[1]))
 
     def gradient():
-        result = np.empty_like(theta)
-        _kernels.descent.row_gradient(X, y[:, None], None, theta[0, 1:], theta, np.empty(1), result)
-        return result
+        sums = np.empty((1, 2 + X.shape[1]))
+        _kernels.descent.row_gradient(X, y[:, None], None, theta[0, 1:], theta, sums)
+        return sums
 
     race(f"Kernel: gradient over {kind} rows", gradient, agree=assert_allclose)

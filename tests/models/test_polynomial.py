@@ -44,7 +44,7 @@ def test_overflow_and_missing_values_are_refused(container):
 
 
 def test_too_many_terms_are_refused_at_once():
-    with pytest.raises(ValueError, match="more than 10,000,000 terms"):
+    with pytest.raises(ValueError, match="more than 2,147,483,647 terms"):
         pf.PolynomialFeatures(10).fit(np.ones((1, 784)))
-    with pytest.raises(ValueError, match="in batches"):
+    with pytest.raises(ValueError, match="fewer columns or rows"):
         pf.PolynomialFeatures(2).fit_transform(np.broadcast_to(np.uint8(1), (60_000, 784)))

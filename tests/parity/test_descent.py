@@ -57,12 +57,23 @@ def test_moment_steps(rng, targets, steps):
         assert_twins_agree("moment_steps", inputs, [path, path[..., 0], path[0]])
 
 
+def test_conjugate_step(rng):
+    for width in WIDTHS:
+        theta, gradient, direction = rng.normal(size=(3, 3, 1 + width))
+        scales = np.append(0, rng.random(width))
+        # One target moves, one has finished, and one meets no curvature.
+        turn = direction * rng.random(1 + width) * [[1], [1], [0]]
+        state = np.array([[5.0, 6, 7], [2, 0, 3], [1, 1, 1]])
+        outputs = [theta, gradient, direction, state]
+        assert_twins_agree("conjugate_step", [turn, scales, 1e-14], outputs)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_row_gradient(rng, layout):
     for X, y, weights, centre, theta in problems(rng, layout):
         for targets in y, None:
             inputs = [X, targets, weights, centre, theta]
-            assert_twins_agree("row_gradient", inputs, [theta[:, 0], theta])
+            assert_twins_agree("row_gradient", inputs, [np.c_[theta[:, :1], theta]])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

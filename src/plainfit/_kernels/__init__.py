@@ -15,9 +15,17 @@ from plainfit._runtime.pool import thread_count
 from plainfit._runtime.settings import choice
 
 if TYPE_CHECKING:
-    from plainfit._kernels.native import descent, moments, presence, projection, propagation, svm
+    from plainfit._kernels.native import (
+        descent,
+        moments,
+        polynomial,
+        presence,
+        projection,
+        propagation,
+        svm,
+    )
 
-__all__ = ["descent", "moments", "presence", "projection", "propagation", "svm"]
+__all__ = ["descent", "moments", "polynomial", "presence", "projection", "propagation", "svm"]
 
 ISAS = ("baseline", "avx2", "avx512")
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, groupby, islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.blocks import is_lazy, map_rows, row_source
 from plainfit._base.checks import Array, check_finite, check_matrix_or_csr, is_sparse
 from plainfit._base.parameters import check_int
@@ -18,8 +18,10 @@ from plainfit._base.summary import Summary, count, listing
 from plainfit._runtime.pool import even_slices, map_tasks
 
 MOST_DEGREE = 100
-MOST_COLUMNS = 10_000_000
-MOST_VALUES = 1 << 33
+MOST_TERMS = 2**31 - 1  # also the most values in a sparse result
+MOST_VALUES = 2**33
+MOST_NAMES = 10_000_000
+_SHOWN_TERMS = 12
 _TASK_ROWS, _TASK_VALUES = 8192, 1 << 22
 
 
@@ -75,11 +77,12 @@ class PolynomialFeatures(Transformer):
 
     def summary(self) -> Summary:
         """Say which terms are made."""
-        names = self.get_feature_names_out().tolist()
-        shown = names if len(names) <= 12 else [*names[:10], f"{len(names) - 10:,} more"]
+        total = self.n_output_features_
+        shown = [*map(_name_of, islice(self._terms(self._column_names()), _SHOWN_TERMS))]
+        shown += [f"{total - len(shown):,} more"] * (total > len(shown))
         return Summary(
             f"Polynomial features of degree {self.degree_} turn "
-            f"{count(self.n_features_in_, 'column')} into {len(names):,}: {listing(shown)}."
+            f"{count(self.n_features_in_, 'column')} into {total:,}: {listing(shown)}."
         )
 
     @property
@@ -89,8 +92,7 @@ class PolynomialFeatures(Transformer):
 
     @property
     def powers_(self) -> Array:
-        self._check_fitted()
-        width = self.n_features_in_
+        _check_size(self.n_output_features_ * (width := self.n_features_in_), MOST_TERMS)
         return np.array([np.bincount(term, minlength=width) for term in self._terms(range(width))])
 
     def _terms(self, columns: Any) -> Iterator[tuple[Any, ...]]:
@@ -98,13 +100,8 @@ class PolynomialFeatures(Transformer):
             yield from combinations_with_replacement(columns, degree)
 
     def _output_names(self, input_names: list[str]) -> list[str]:
-        def name_of(term: tuple[str, ...]) -> str:
-            if len(set(term)) == len(term):
-                return " ".join(term)
-            powers = Counter(term).items()
-            return " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers)
-
-        return [name_of(term) for term in self._terms(input_names)]
+        _check_size(self.n_output_features_, MOST_NAMES)
+        return [*map(_name_of, self._terms(input_names))]
 
     def _expand(self, rows: Any) -> Any:
         expand = _sparse_terms if is_sparse(rows) else _dense_terms
@@ -122,25 +119,32 @@ class PolynomialFeatures(Transformer):
         _checked_degree(self.degree_, self.n_features_in_)
 
 
+def _name_of(term: tuple[str, ...]) -> str:
+    if len(set(term)) == len(term):
+        return " ".join(term)
+    powers = ((name, len(list(repeats))) for name, repeats in groupby(term))
+    return " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers)
+
+
 def _count_terms(degree: int, width: int) -> int:
     return math.comb(width + degree, degree) - 1
 
 
 def _checked_degree(degree: object, width: int) -> int:
     degree = check_int("degree", degree, 1, MOST_DEGREE)
-    if _count_terms(degree, width) > max(MOST_COLUMNS, width):
+    if _count_terms(degree, width) > MOST_TERMS:
         raise ValueError(
-            f"Degree {degree} on {width:,} columns gives more than {MOST_COLUMNS:,} terms. "
+            f"Degree {degree} on {width:,} columns gives more than {MOST_TERMS:,} terms. "
             "Lower the degree, or use fewer columns."
         )
     return degree
 
 
-def _check_size(values: float) -> None:
-    if values > MOST_VALUES:
+def _check_size(values: int, most: int) -> None:
+    if values > most:
         raise ValueError(
-            f"The terms would have {values:,.0f} values, but the most is {MOST_VALUES:,}. Lower "
-            "the degree, or transform the rows in batches."
+            f"The result would have {values:,} values, but the most is {most:,}. Lower the degree, "
+            "or use fewer columns or rows at a time."
         )
 
 
@@ -151,7 +155,7 @@ def _dtype(rows: Any) -> Any:
 def _dense_terms(rows: Array, degree: int) -> tuple[Array, bool]:
     """Make each degree from the last: column j times the terms that have no earlier column."""
     height, width = rows.shape
-    _check_size(height * _count_terms(degree, width))
+    _check_size(height * _count_terms(degree, width), MOST_VALUES)
     # Stored by column, so that every multiplication runs along a long, unbroken stretch.
     columns = np.empty((_count_terms(degree, width), height), _dtype(rows))
 
@@ -174,22 +178,24 @@ def _dense_terms(rows: Array, degree: int) -> tuple[Array, bool]:
 
 def _sparse_terms(rows: Any, degree: int) -> tuple[Any, bool]:
     """Do as `_dense_terms` does, for the stored values alone."""
-    from scipy.sparse import csr_array, hstack
+    from scipy.sparse import csr_array
 
     height, width = rows.shape
-    factors, stored = rows.data.astype(_dtype(rows)), np.diff(rows.indptr)
-    values, terms, row_starts = factors, rows.indices, rows.indptr
-    levels = [csr_array((values, terms, row_starts), shape=rows.shape)]
-    # Of the latest degree: each column's first term, and each stored value's first product.
-    column_starts, value_starts = np.arange(width + 1), np.arange(len(factors))
-    for _ in range(1, degree):
-        runs = np.repeat(row_starts[1:], stored) - value_starts
-        _check_size(runs.sum(dtype=np.float64))
-        ends = np.append(0, np.cumsum(runs))
-        earlier = np.arange(ends[-1]) + np.repeat(value_starts - ends[:-1], runs)
-        new_starts = np.append(0, np.cumsum(column_starts[-1] - column_starts[:-1]))
-        values = values[earlier] * np.repeat(factors, runs)
-        terms = terms[earlier] + np.repeat((new_starts - column_starts)[rows.indices], runs)
-        column_starts, value_starts, row_starts = new_starts, ends[:-1], ends[rows.indptr]
-        levels.append(csr_array((values, terms, row_starts), shape=(height, new_starts[-1])))
-    return hstack(levels, format="csr"), bool(np.isfinite(values).all())
+    stored = np.diff(rows.indptr)
+    sizes = np.array([_count_terms(degree, count) for count in range(stored.max() + 1)])
+    row_starts = np.append(0, np.cumsum(sizes[stored]))
+    _check_size(row_starts[-1], MOST_TERMS)
+    shifts, starts = np.empty((degree - 1, width), np.int32), np.arange(width + 1)
+    for shift in shifts:
+        # Each column's first term in the latest degree, and then the end of that degree.
+        last, starts = starts, np.cumsum(np.append(starts[-1], starts[-1] - starts[:-1]))
+        shift[:] = (starts - last)[:-1]
+    factors = rows.data.astype(np.float64, copy=False)
+    columns, starts, row_starts = (
+        part.astype(np.int32, copy=False) for part in (rows.indices, rows.indptr, row_starts)
+    )
+    values, terms = np.empty(row_starts[-1]), np.empty(row_starts[-1], np.int32)
+    _kernels.polynomial.sparse_terms(factors, columns, starts, shifts, row_starts, values, terms)
+    values = values.astype(_dtype(rows), copy=False)
+    shape = height, _count_terms(degree, width)
+    return csr_array((values, terms, row_starts), shape=shape), bool(np.isfinite(values).all())

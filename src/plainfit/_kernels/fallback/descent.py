@@ -45,26 +45,52 @@ def moment_steps(
 
 
 @np.errstate(all="ignore")
-def row_gradient(
-    X: Any,
-    y: Floats | None,
-    weights: Floats | None,
-    centre: Floats,
+def conjugate_step(
+    turn: Floats,
+    scales: Floats,
+    flat: float,
     theta: Floats,
-    squares: Floats,
     gradient: Floats,
+    direction: Floats,
+    state: Floats,
 ) -> None:
-    """Write each target's sum of squared errors, and the gradient of half of it. No y is zeros."""
-    squares[:] = gradient[:] = 0
-    count, width = X.shape
+    """Move theta to the lowest point along `direction`, and find the next direction.
+
+    `turn` is the change in the gradient over one whole `direction`. `state` (3, t) holds the cost,
+    the steepness (gradient² @ scales), and the scaled curvature just met. A target stays put if its
+    steepness is zero, which it becomes if that curvature is not above `flat`.
+    """
+    for target in np.flatnonzero(state[1]):
+        cost, steepness, along = state[0, target], state[1, target], direction[target]
+        curvature = along @ turn[target]
+        state[2, target] = curvature / (along * along).dot((scales > 0) / (scales + (scales == 0)))
+        if not state[2, target] > flat:
+            state[1, target] = 0
+            continue
+        length = steepness / curvature
+        theta[target] += length * along
+        gradient[target] += length * turn[target]
+        uphill = scales * gradient[target]
+        state[:2, target] = cost - length * steepness / 2, gradient[target] @ uphill
+        direction[target] = along * (state[1, target] / steepness) - uphill
+
+
+@np.errstate(all="ignore")
+def row_gradient(
+    X: Any, y: Floats | None, weights: Floats | None, centre: Floats, theta: Floats, sums: Floats
+) -> None:
+    """Write to `sums` (t, 2 + n) the squared errors, then the gradient of half of them.
+
+    With no y, the targets are zero.
+    """
+    sums[:] = 0
     if not isinstance(X, np.ndarray):
-        _add_gradient(X, y, weights, centre, theta, squares, gradient)
+        _add_gradient(X, y, weights, centre, theta, sums)
         return
-    height = max(16, PANEL_CELLS // width)
-    for start in range(0, count, height):
+    height = max(16, PANEL_CELLS // X.shape[1])
+    for start in range(0, len(X), height):
         rows = slice(start, start + height)
-        panel = X[rows], _take(y, rows), _take(weights, rows)
-        _add_gradient(*panel, centre, theta, squares, gradient)
+        _add_gradient(X[rows], _take(y, rows), _take(weights, rows), centre, theta, sums)
 
 
 @np.errstate(all="ignore")
@@ -85,13 +111,12 @@ def minibatch_steps(
     A step is the rate times the sum of two parts: the batch's mean gradient times `scales`
     (1 + n,), and the slopes times `decay` (n,). For sparse X, all of `decay` must be equal.
     """
-    squares = np.zeros(len(theta))
     for step, rate in enumerate(rates):
         rows = order[step * batch_size : (step + 1) * batch_size]
-        gradient = np.zeros_like(theta)
-        _add_gradient(X[rows], y[rows], _take(weights, rows), centre, theta, squares, gradient)
+        sums = np.zeros((len(theta), 1 + len(scales)))
+        _add_gradient(X[rows], y[rows], _take(weights, rows), centre, theta, sums)
         theta[:, 1:] *= 1 - rate * decay
-        theta -= rate / len(rows) * scales * gradient
+        theta -= rate / len(rows) * scales * sums[:, 1:]
 
 
 @np.errstate(all="ignore")
@@ -112,13 +137,7 @@ def _take(values: Floats | None, rows: Any) -> Floats | None:
 
 
 def _add_gradient(
-    X: Any,
-    y: Floats | None,
-    weights: Floats | None,
-    centre: Floats,
-    theta: Floats,
-    squares: Floats,
-    gradient: Floats,
+    X: Any, y: Floats | None, weights: Floats | None, centre: Floats, theta: Floats, sums: Floats
 ) -> None:
     level, slopes = theta[:, 0], theta[:, 1:]
     dense = isinstance(X, np.ndarray)
@@ -129,6 +148,6 @@ def _add_gradient(
     errors = X @ slopes.T + (level if y is None else level - y)
     weighted = errors if weights is None else errors * weights[:, None]
     total = weighted.sum(axis=0)
-    squares += np.einsum("ij,ij->j", weighted, errors)
-    gradient[:, 0] += total
-    gradient[:, 1:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre
+    sums[:, 0] += np.einsum("ij,ij->j", weighted, errors)
+    sums[:, 1] += total
+    sums[:, 2:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre

@@ -16,14 +16,22 @@ def moment_steps(
     costs: _Floats,
     gradient: _Floats,
 ) -> None: ...
+def conjugate_step(
+    turn: _Floats,
+    scales: _Floats,
+    flat: float,
+    theta: _Floats,
+    gradient: _Floats,
+    direction: _Floats,
+    state: _Floats,
+) -> None: ...
 def row_gradient(
     X: Any,
     y: _Floats | None,
     weights: _Floats | None,
     centre: _Floats,
     theta: _Floats,
-    squares: _Floats,
-    gradient: _Floats,
+    sums: _Floats,
 ) -> None: ...
 def minibatch_steps(
     X: Any,

@@ -98,14 +98,14 @@ cdef const double* staged_row(Table table, Py_ssize_t row, int slot) noexcept no
 
 cdef inline void add_group(
     Table table, const Py_ssize_t* rows, int size, Py_ssize_t targets, const double* theta,
-    double* squares, double* gradient,
+    double* sums,
 ) noexcept nogil:
     """Add dense rows to the squared errors and the gradient. `size` is a constant at the call."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(double), width = table.width
     cdef Py_ssize_t vectors = width // lanes, target, v, j
     cdef const double* centre = table.centre
     cdef const double* x[GROUP]
-    cdef vdouble sums[GROUP]
+    cdef vdouble dots[GROUP]
     cdef double errors[GROUP]
     cdef vdouble middle, total
     cdef double weighted
@@ -117,38 +117,38 @@ cdef inline void add_group(
             x[i] = staged_row(table, rows[i], i)
     for target in range(targets):
         for i in range(size):
-            sums[i] = splat_double(0)
+            dots[i] = splat_double(0)
         for v in range(vectors):
             middle = (<const vdouble*> centre)[v]
             for i in range(size):
-                sums[i] += ((<const vdouble*> x[i])[v] - middle) * (<const vdouble*> (theta + 1))[v]
+                dots[i] += ((<const vdouble*> x[i])[v] - middle) * (<const vdouble*> (theta + 1))[v]
         for i in range(size):
-            errors[i] = error_of(table, rows[i], target, theta[0]) + lane_sum(sums[i])
+            errors[i] = error_of(table, rows[i], target, theta[0]) + lane_sum(dots[i])
         for j in range(vectors * lanes, width):
             for i in range(size):
                 errors[i] += (x[i][j] - centre[j]) * theta[1 + j]
         for i in range(size):
             weighted = errors[i] * weight_of(table, rows[i])
-            squares[target] += weighted * errors[i]
-            gradient[0] += weighted
+            sums[0] += weighted * errors[i]
+            sums[1] += weighted
             errors[i] = weighted
         for v in range(vectors):
-            middle, total = (<const vdouble*> centre)[v], (<vdouble*> (gradient + 1))[v]
+            middle, total = (<const vdouble*> centre)[v], (<vdouble*> (sums + 2))[v]
             for i in range(size):
                 total += ((<const vdouble*> x[i])[v] - middle) * splat_double(errors[i])
-            (<vdouble*> (gradient + 1))[v] = total
+            (<vdouble*> (sums + 2))[v] = total
         for j in range(vectors * lanes, width):
             weighted = 0
             for i in range(size):
                 weighted += (x[i][j] - centre[j]) * errors[i]
-            gradient[1 + j] += weighted
+            sums[2 + j] += weighted
         theta += 1 + width
-        gradient += 1 + width
+        sums += 2 + width
 
 
 cdef void add_dense(
     Table table, const Py_ssize_t* order, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t length,
-    Py_ssize_t targets, const double* theta, double* squares, double* gradient,
+    Py_ssize_t targets, const double* theta, double* sums,
 ) noexcept nogil:
     """Add the rows order[start:stop], of `length` in all; with no order, the rows start:stop."""
     cdef Py_ssize_t rows[GROUP]
@@ -165,16 +165,16 @@ cdef void add_dense(
                 )
                 prefetch(table.y + later * table.targets if table.y else table.centre)
         if size == GROUP:
-            add_group(table, rows, GROUP, targets, theta, squares, gradient)
+            add_group(table, rows, GROUP, targets, theta, sums)
         else:
-            add_group(table, rows, 1, targets, theta, squares, gradient)
+            add_group(table, rows, 1, targets, theta, sums)
         start += size
 
 
-cdef inline double add_sparse(
-    Table table, Py_ssize_t target, const double* theta, double* gradient, bint is_long
+cdef inline void add_sparse(
+    Table table, Py_ssize_t target, const double* theta, double* sums, bint is_long
 ) noexcept nogil:
-    """Add every row to one target's gradient, and return its squared errors."""
+    """Add every row to one target's sums."""
     cdef const double* values = table.values
     cdef const char* indices = table.indices
     cdef double level = theta[0] - dot(theta + 1, table.centre, table.width)
@@ -189,33 +189,31 @@ cdef inline double add_sparse(
         squares += weighted * error
         total += weighted
         for p in range(first, last):
-            gradient[1 + at(indices, p, is_long)] += weighted * values[p]
-    gradient[0] = total
+            sums[2 + at(indices, p, is_long)] += weighted * values[p]
+    sums[0], sums[1] = squares, total
     for j in range(table.width):
-        gradient[1 + j] -= total * table.centre[j]
-    return squares
+        sums[2 + j] -= total * table.centre[j]
 
 
 cdef void dense_minibatches(
     Table table, const Py_ssize_t[::1] order, Py_ssize_t batch_size, const double[::1] rates,
-    const double* scales, const double* decay, double* theta, double* room,
+    const double* scales, const double* decay, double* theta, double* sums,
 ) noexcept nogil:
     cdef Py_ssize_t width = table.width, length = order.shape[0], step, start, stop, target, j
-    cdef double* gradient = room + table.targets
     cdef double* model
-    cdef double* slope
+    cdef double* gradient
     cdef double rate, share
     for step in range(rates.shape[0]):
         start, stop = step * batch_size, min((step + 1) * batch_size, length)
-        add_dense(table, &order[0], start, stop, length, table.targets, theta, room, gradient)
+        add_dense(table, &order[0], start, stop, length, table.targets, theta, sums)
         rate, share = rates[step], rates[step] / (stop - start)
         for target in range(table.targets):
-            model, slope = theta + target * (1 + width), gradient + target * (1 + width)
-            model[0] -= share * scales[0] * slope[0]
-            slope[0] = 0
+            model, gradient = theta + target * (1 + width), sums + target * (2 + width) + 1
+            model[0] -= share * scales[0] * gradient[0]
+            gradient[0] = 0
             for j in range(1, 1 + width):
-                model[j] -= share * scales[j] * slope[j] + rate * decay[j - 1] * model[j]
-                slope[j] = 0
+                model[j] -= share * scales[j] * gradient[j] + rate * decay[j - 1] * model[j]
+                gradient[j] = 0
 
 
 cdef inline void fetch_sparse(
@@ -326,25 +324,52 @@ def moment_steps(
                         path[step + 1, target, j] = theta[j] - rates[j] * gradient[target, j]
 
 
-def row_gradient(
-    X, y, weights, centre, const double[:, ::1] theta, double[::1] squares,
-    double[:, ::1] gradient,
+def conjugate_step(
+    const double[:, ::1] turn, const double[::1] scales, double flat, double[:, ::1] theta,
+    double[:, ::1] gradient, double[:, ::1] direction, double[:, ::1] state,
 ):
-    cdef Table table = Table(X, y, weights, centre)
-    cdef Py_ssize_t targets = theta.shape[0], count = table.count, t
+    cdef Py_ssize_t size = scales.shape[0], target, j
+    cdef double[::1] room = np.empty(size)
+    cdef double* scaled = &room[0]
+    cdef double* along
+    cdef double steepness, curvature, length, kept
     with nogil:
-        memset(&squares[0], 0, targets * sizeof(double))
-        memset(&gradient[0, 0], 0, targets * (1 + table.width) * sizeof(double))
+        for target in range(theta.shape[0]):
+            steepness, along = state[1, target], &direction[target, 0]
+            if steepness == 0:
+                continue
+            for j in range(size):
+                scaled[j] = along[j] / (scales[j] + (scales[j] == 0)) * (scales[j] > 0)
+            curvature = dot(along, &turn[target, 0], size)
+            state[2, target] = curvature / dot(along, scaled, size)
+            if not state[2, target] > flat:
+                state[1, target] = 0
+                continue
+            length = steepness / curvature
+            for j in range(size):
+                theta[target, j] += length * along[j]
+                gradient[target, j] += length * turn[target, j]
+                scaled[j] = scales[j] * gradient[target, j]
+            state[0, target] -= length * steepness / 2
+            state[1, target] = dot(&gradient[target, 0], scaled, size)
+            kept = state[1, target] / steepness
+            for j in range(size):
+                along[j] = kept * along[j] - scaled[j]
+
+
+def row_gradient(X, y, weights, centre, const double[:, ::1] theta, double[:, ::1] sums):
+    cdef Table table = Table(X, y, weights, centre)
+    cdef Py_ssize_t targets = theta.shape[0], target
+    with nogil:
+        memset(&sums[0, 0], 0, targets * (2 + table.width) * sizeof(double))
         if not table.is_sparse:
-            add_dense(
-                table, NULL, 0, count, count, targets, &theta[0, 0], &squares[0], &gradient[0, 0]
-            )
+            add_dense(table, NULL, 0, table.count, table.count, targets, &theta[0, 0], &sums[0, 0])
         else:
-            for t in range(targets):
+            for target in range(targets):
                 if table.long_indices:
-                    squares[t] = add_sparse(table, t, &theta[t, 0], &gradient[t, 0], True)
+                    add_sparse(table, target, &theta[target, 0], &sums[target, 0], True)
                 else:
-                    squares[t] = add_sparse(table, t, &theta[t, 0], &gradient[t, 0], False)
+                    add_sparse(table, target, &theta[target, 0], &sums[target, 0], False)
 
 
 def minibatch_steps(

@@ -121,17 +121,20 @@ class RowCost(Cost):
         elif X.strides[1] != X.itemsize:
             X = np.ascontiguousarray(X)  # Each row is read many times, so this is soon repaid.
         block = block._replace(X=X)
-        self.block, self._parts = block, cut(block)
+        self.block, self._parts, self._is_penalised = block, cut(block), bool(settings.alpha)
         columns, self.stored_share = describe(block, self._parts)
         super().__init__(columns, settings)
 
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
         sums = error_sums(self._parts, self.centre, theta, fit)
         with np.errstate(all="ignore"):
-            sums /= self.columns.weight
-            pull = theta[:, 1:] * self.penalty
-            sums[:, 2:] += pull
-            return (sums[:, 0] + np.einsum("ij,ij->i", pull, theta[:, 1:])) / 2, sums[:, 1:]
+            share = 1 / self.columns.weight
+            costs, gradient = sums[:, 0] * share, sums[:, 1:] * share
+            if self._is_penalised:
+                pull = theta[:, 1:] * self.penalty
+                gradient[:, 1:] += pull
+                costs += np.einsum("ij,ij->i", pull, theta[:, 1:])
+        return costs / 2, gradient
 
     def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
         rates = rate * self.scales

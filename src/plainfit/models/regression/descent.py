@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._runtime.progress import Progress
 from plainfit.models.regression.costs import Cost
@@ -15,7 +16,7 @@ from plainfit.models.regression.problem import Line, Settings
 MOST_PATH_VALUES = 1 << 21
 _ROUNDING = 1e-11  # a rise in cost of less than this share of its scale proves nothing
 _FINEST_TOL = 1e-13
-_FLAT = 1e-15  # a direction with less curvature than this is made of rounding errors
+_FLAT = 1e-14  # a direction with less curvature than this is made of rounding errors
 
 
 class Trail:
@@ -45,7 +46,7 @@ class Trail:
             self._path = None
 
     def add(self, theta: Array, costs: Array) -> None:
-        self.extend(theta[None], costs[None])
+        self.extend(theta[None].copy(), costs[None].copy())
 
     def stay(self, steps: int) -> None:
         """Repeat the last model."""
@@ -116,43 +117,30 @@ def by_conjugate_gradients(
     theta = trail.theta.copy()
     costs, gradient = cost.evaluate(theta)
     if trail.steps < 0:
-        trail.add(trail.theta, costs)
+        trail.add(theta, costs)
     if cost.fit_intercept:
         # About the mean, the level does not interact with the slopes: one step settles it.
         theta[:, 0] -= gradient[:, 0]
         costs, gradient = cost.evaluate(theta)
     scales = np.append(0, scales[1:])
-    inverse_scales = (scales > 0) / np.where(scales > 0, scales, 1)
     direction = -scales * gradient
-    steepness = -_dots(gradient, direction)
+    state = np.array([costs, -np.einsum("ij,ij->i", gradient, direction), np.ones(len(theta))])
+    costs, steepness, curvature = state
+    tol = max(tol or 0, _FINEST_TOL)
     # A perfect fit has no errors to be compared with, so the size of y stands in for them.
     y_size = cost.columns.y_squares(cost.fit_intercept) / cost.columns.weight
-    tol = max(tol or 0, _FINEST_TOL)
     floor = max(tol / 1000, _FINEST_TOL) ** 2 * np.maximum(steepness, y_size)
-    active, flattest = steepness > 0, 1.0
+    flattest = 1.0
     with Progress(None, "Descending", "steps") as progress:
         while trail.steps < max_iter and not trail.converged:
-            half_curvature, turn = cost.evaluate(direction, fit=False)
-            size = np.where(active, _dots(direction, direction * inverse_scales), 1)
-            flattest = float((2 * half_curvature / size).min(initial=flattest, where=active))
-            active &= half_curvature > _FLAT * size
-            length = active * steepness / np.where(active, 2 * half_curvature, 1)
-            theta = theta + length[:, None] * direction
-            gradient += length[:, None] * turn
-            costs = costs - length * steepness / 2
+            turn = cost.evaluate(direction, fit=False)[1]
+            _kernels.descent.conjugate_step(turn, scales, _FLAT, theta, gradient, direction, state)
             trail.add(theta, costs)
-            downhill = -scales * gradient
-            steepness, before = -_dots(gradient, downhill), steepness
-            active &= steepness > tol * tol * 2 * np.maximum(costs, 0) + floor
-            direction *= (active * steepness / np.where(active, before, 1))[:, None]
-            direction += downhill
-            trail.converged = not active.any()
+            flattest = min(flattest, *curvature.tolist())
+            steepness *= steepness > 2 * tol * tol * costs + floor
+            trail.converged = not np.count_nonzero(steepness)
             progress.advance()
     return flattest
-
-
-def _dots(a: Array, b: Array) -> Array:
-    return np.asarray(np.einsum("ij,ij->i", a, b))
 
 
 def _total(costs: Array) -> Array:

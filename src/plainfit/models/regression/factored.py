@@ -80,7 +80,11 @@ def _by_columns(
         collinear[used] = involved
         _, values, right = _complete_svd(A[:, involved])
         free = right[np.count_nonzero(values > noise.max()) :] / norms[involved]
-        slopes[:, collinear] = _smallest(slopes[:, collinear], free, system.units[collinear])
+        found = slopes[:, collinear]
+        smallest = _smallest(found, free, system.units[collinear])
+        # Across wildly different scales, small slopes can mean huge terms that must cancel.
+        if abs(smallest * norms[involved]).max() <= 1e4 * np.sqrt(system.y_squares.max()):
+            slopes[:, collinear] = smallest
         if uncertainty is not None:
             shifts = free * system.centre[collinear]
             moves_intercept = abs(shifts.sum(axis=1)) > max(blur, 1e-9) * abs(shifts).sum(axis=1)

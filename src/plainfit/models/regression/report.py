@@ -165,6 +165,8 @@ def _effect(name: str, slope: float, spread: float, outcome: str) -> str:
         step = 1.0 if spread >= 0.02 else 10.0 ** math.floor(math.log10(spread))
     amount = f"{step:,.0f}" if 1 <= step < 1e15 else f"{step:g}"
     extra = f"each extra unit of {name}" if step == 1 else f"each extra {amount} {name}"
+    if "=" in name and spread < 0.75:  # an indicator, such as Fuel=Diesel
+        step, extra = 1.0, name
     if slope == 0:
         return f"{extra} leaves {outcome} unchanged"
     verb = "raises" if slope > 0 else "lowers"

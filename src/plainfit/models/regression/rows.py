@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
@@ -12,7 +12,7 @@ from plainfit import _kernels
 from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, is_sparse, raise_non_finite
 from plainfit._base.passes import spread_of
-from plainfit._runtime.pool import even_slices, fold_tasks, map_tasks
+from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit.models.regression.problem import EPSILON, Columns
 
 _LEAST_TASK, _MOST_TASK = 1 << 18, 1 << 24  # in stored values
@@ -31,7 +31,7 @@ def cut(block: Block) -> list[Block]:
     sparse = is_sparse(block.X)
     work = stored_values(block) * (_SPARSE_COST if sparse else 1)
     # Each task gives back a whole gradient, so it must be much longer than one.
-    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 32 * width)
+    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 16 * width)
     if work <= task:
         return [block]
     parts = even_slices(count, -(-count * task // work))
@@ -56,16 +56,22 @@ def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool
     """
 
     def sums_of(part: Block) -> Array:
-        squares, gradient = np.empty(len(theta)), np.empty_like(theta)
-        y = part.y if fit else None
-        _kernels.descent.row_gradient(part.X, y, part.weights, centre, theta, squares, gradient)
-        return np.concatenate([squares[:, None], gradient], axis=1)
+        sums, y = np.empty((len(theta), 1 + theta.shape[1])), part.y if fit else None
+        _kernels.descent.row_gradient(part.X, y, part.weights, centre, theta, sums)
+        return sums
 
-    total = np.zeros((len(theta), 1 + theta.shape[1]))
-    parts = cut(rows) if isinstance(rows, Block) else rows
-    with np.errstate(all="ignore"):
-        fold_tasks(sums_of, parts, total.__iadd__)
-    return total
+    return _add_up(sums_of, cut(rows) if isinstance(rows, Block) else rows)
+
+
+def _add_up(task: Callable[[Block], Array], parts: list[Block]) -> Array:
+    total: list[Array] = []
+
+    def add(sums: Array) -> None:
+        with np.errstate(all="ignore"):
+            total.append(np.add(total.pop(), sums, out=sums) if total else sums)
+
+    fold_tasks(task, parts, add)
+    return total[0]
 
 
 def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
@@ -83,7 +89,7 @@ def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
             _kernels.descent.stored_sums(part.X, part.weights, shift, sums)
             return sums
 
-        return reduce(np.add, map_tasks(sums_of, parts)).T
+        return _add_up(sums_of, parts).T
 
     with np.errstate(all="ignore"):
         stored, sums, squares = stored_sums(np.zeros(width))

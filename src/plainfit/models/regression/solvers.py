@@ -20,6 +20,7 @@ LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
 _LEAST_TRUSTED_CURVATURE = 1e-7
+_ALIKE = 1e4  # the ratio of variances up to which columns need no scaling
 _MOST_PATIENCE = 5000
 _COLUMNS_PER_STEP = 32  # the moments of n columns take about as long as n / 32 passes
 
@@ -130,7 +131,7 @@ def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> L
     if not rate and trail.steps < settings.max_iter:
         can_solve = _is_affordable(block)
         steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
-        scales = _conjugate_scales(cost, settings)
+        scales = _conjugate_scales(cost)
         flattest = descent.by_conjugate_gradients(cost, trail, scales, settings.tol, steps)
         in_doubt = not trail.converged or flattest < _LEAST_TRUSTED_CURVATURE
         if can_solve and in_doubt and trail.steps < settings.max_iter:
@@ -157,14 +158,17 @@ def _is_affordable(block: Block) -> bool:
     return bool(min(count, width) <= AFFORDABLE_SIDE and copied <= _AFFORDABLE_COPY)
 
 
-def _conjugate_scales(cost: RowCost, settings: Settings) -> Array:
-    """Return z-score steps, unless many answers fit: steps then decide which one is found."""
-    scales, moving = cost.scales[1:] * cost.units, cost.scales[1:] > 0
-    if settings.alpha or cost.columns.count > np.count_nonzero(moving):
+def _conjugate_scales(cost: RowCost) -> Array:
+    """Return the steps of z-scores, but even ones for wide data whose columns are much alike.
+
+    Even steps stay in the span of the rows. That is quicker, and of many answers that fit it finds
+    the smallest, as the exact solver does.
+    """
+    moving = cost.scales[1:] > 0
+    scales = (cost.scales[1:] * cost.units)[moving]
+    if cost.columns.count > len(scales) or scales.max() > _ALIKE * scales.min():
         return cost.scales
-    if scales.max() > 1e4 * scales[moving].min():
-        return cost.scales
-    return np.append(1, moving * scales[moving].min() / cost.units)
+    return np.append(1, moving * scales.min() / cost.units)
 
 
 def _rest(trail: Trail, settings: Settings) -> Line:
