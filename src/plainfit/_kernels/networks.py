@@ -90,6 +90,12 @@ class Dropout(NamedTuple):
     kept_share: float
 
 
+def kernel_array(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """Return it in C order, and aligned: one that came from another process may not be."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
 def packed_length(sizes: Sequence[int]) -> int:
     """Return the length of the flat array for a network with these layer sizes."""
     return sum((inputs + 1) * _padded(units) for inputs, units in pairwise(sizes))

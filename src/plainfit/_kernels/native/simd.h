@@ -75,6 +75,11 @@ PRIMITIVE vfloat where_less(vfloat a, vfloat b, vfloat yes, vfloat no) {
     return (vfloat)(((a < b) & (vint)yes) | (~(a < b) & (vint)no));
 }
 
+/* Lane by lane, 1 where a != b, and 0 elsewhere. */
+PRIMITIVE vdouble differs(vdouble a, vdouble b) {
+    return (vdouble)((a != b) & (__typeof__(a != b))splat_double(1));
+}
+
 /* 1 / sqrt(x), to 11 bits or more. */
 PRIMITIVE vfloat rough_rsqrt(vfloat x) {
 #if defined(__AVX512F__)

@@ -22,7 +22,7 @@ from plainfit._base.estimator import Estimator
 from plainfit._base.parameters import check_choice, check_int, check_real, make_rng
 from plainfit._base.summary import Summary, Table, count, listing, number
 from plainfit._base.targets import check_targets, check_weights
-from plainfit._kernels.networks import Architecture, Units, pack
+from plainfit._kernels.networks import Architecture, Units, kernel_array, pack
 from plainfit.models.network import training
 from plainfit.models.network.data import Encoding
 from plainfit.models.network.monitor import Monitor
@@ -261,7 +261,7 @@ class Network(Estimator):
     # The fitted network.
 
     def _weights(self) -> Weights:
-        inputs = Scaling(np.ascontiguousarray(self.input_offset_, np.float64), self.input_scale_)
+        inputs = Scaling(self.input_offset_, self.input_scale_)
         return Weights(self.coefs_, self.intercepts_, inputs, self._target_scaling())
 
     def _architecture(self) -> Architecture:
@@ -292,12 +292,12 @@ class Network(Estimator):
     ) -> Array:
         """Return the outputs of the first `depth` layers, for checked rows or one 1-D row."""
         out = np.empty((*X.shape[:-1], width), dtype)
-        rows, offset = X, np.ascontiguousarray(self.input_offset_, np.float64)
+        rows, offset = X, kernel_array(self.input_offset_, np.float64)
         if type(X) is not np.ndarray:
             check_finite(X)
             rows = sparse_rows(X, offset)
-        coefs = [np.ascontiguousarray(matrix, np.float32) for matrix in self.coefs_[:depth]]
-        intercepts = [np.ascontiguousarray(row, np.float64) for row in self.intercepts_[:depth]]
+        coefs = [kernel_array(matrix, np.float32) for matrix in self.coefs_[:depth]]
+        intercepts = [kernel_array(row, np.float64) for row in self.intercepts_[:depth]]
         hidden = ACTIVATIONS[self.activation_]
         if not _kernels.propagation.predict(rows, offset, coefs, intercepts, hidden, last, out):
             raise_non_finite(X, getattr(self, "feature_names_in_", None))

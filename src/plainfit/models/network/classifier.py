@@ -83,7 +83,8 @@ class MLPClassifier(Network, Classifier):
 
     Examples
     --------
-    >>> model = MLPClassifier().fit([[0, 0], [0, 1], [1, 0], [1, 1]], ["even", "odd", "odd", "even"])
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> model = MLPClassifier().fit(X, ["even", "odd", "odd", "even"])
     >>> model.predict([[1, 0], [1, 1]]).tolist()
     ['odd', 'even']
     """
@@ -203,14 +204,8 @@ class MLPClassifier(Network, Classifier):
             Rows whose loss is recorded after each iteration, and which early stopping watches.
         """
         settings = check_settings(self)
-        if is_dask(y):
-            from plainfit.models.network.lazy import distinct_labels
-
-            labels = distinct_labels(y)
-        else:
-            y = labels = check_label_vector(y)
-        classes, _ = check_labels(labels, len(labels), min_classes=0)
-        task = self._task(_labelled_source(X, y, sample_weight, classes), classes, settings)
+        source, classes = _source_and_classes(X, y, sample_weight)
+        task = self._task(source, classes, settings)
         if validation is not None:
             validation = _labelled_source(*validation_pair(validation), None, classes)
         self._train(task, settings, validation, classes_=classes, output_=self.output)
@@ -236,11 +231,9 @@ class MLPClassifier(Network, Classifier):
                 raise ValueError(f"classes must stay {self.classes_}, but is now {classes}.")
             classes, output = self.classes_, self.output_
             source = self._known_source(X, y, sample_weight)
+        elif classes is None:
+            (source, classes), output = _source_and_classes(X, y, sample_weight), self.output
         else:
-            if classes is None and is_dask(y):
-                raise ValueError("Pass classes to the first call of partial_fit.")
-            if classes is None:
-                classes = np.unique(y := check_label_vector(y))
             source, output = _labelled_source(X, y, sample_weight, classes), self.output
         task = self._task(source, classes, settings)
         self._train_further(task, settings, classes_=classes, output_=output)
@@ -308,6 +301,17 @@ class MLPClassifier(Network, Classifier):
         if len(np.unique(self.classes_)) < len(self.classes_):
             raise ValueError("The classes must all differ.")
         super()._after_load()
+
+
+def _source_and_classes(X: Any, y: Any, sample_weight: Any) -> tuple[RowSource, Array]:
+    if is_dask(y):
+        from plainfit.models.network.lazy import distinct_labels
+
+        classes = np.unique(distinct_labels(y))
+        return _labelled_source(X, y, sample_weight, classes), classes
+    labels = check_label_vector(y)
+    classes, positions = check_labels(labels, len(labels), min_classes=0)
+    return checked_source(X, positions, sample_weight), classes
 
 
 def _labelled_source(X: Any, y: Any, sample_weight: Any, classes: Array) -> RowSource:

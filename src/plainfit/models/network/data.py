@@ -9,7 +9,7 @@ import numpy as np
 
 from plainfit._base.blocks import Block
 from plainfit._base.checks import Array
-from plainfit._kernels.networks import Examples
+from plainfit._kernels.networks import Examples, kernel_array
 from plainfit.models.network.scaling import ColumnSums, Scaling, sparse_rows, sum_columns
 
 
@@ -51,7 +51,7 @@ class Encoding(NamedTuple):
         X, y, weights = block.X, block.y, block.weights
         assert y is not None
         if not isinstance(X, np.ndarray):
-            X = sparse_rows(X, self.inputs.offset, self.inputs.factor)  # type: ignore[unreachable]
+            X = sparse_rows(X, self.inputs.offset, self.inputs.factor)
         if self.targets is not None:
             y = ((y - self.targets.offset) * self.targets.factor).astype(np.float32, order="C")
         else:
@@ -64,7 +64,8 @@ class Encoding(NamedTuple):
         if weights is not None:
             weights = (weights / self.mean_weight).astype(np.float32)
         factor = self.inputs.factor.astype(np.float32)
-        return Rows(Examples(X, self.inputs.offset, factor, y, weights), used)
+        offset = kernel_array(self.inputs.offset, np.float64)
+        return Rows(Examples(X, offset, factor, y, weights), used)
 
 
 class Data(Protocol):

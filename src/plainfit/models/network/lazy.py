@@ -16,7 +16,8 @@ from plainfit._base.dask_rows import DaskRows
 from plainfit._base.targets import check_label_vector
 from plainfit.models.network.data import Encoding, Rows, Survey
 
-# Where blocks differ, a piece is a 1/SLICES sample of each of up to MIXED_BLOCKS evenly spaced ones.
+# Where blocks differ, a piece is a 1/SLICES sample of each of up to MIXED_BLOCKS of them, which are
+# evenly spaced. So rows that are sorted, by label or by anything else, still arrive well mixed.
 MIXED_BLOCKS = 16
 SLICES = 4
 
@@ -37,7 +38,10 @@ def map_labels(encode: Callable[[Any], Array], y: Any) -> Any:
 
 
 def _as_dask_array(y: Any) -> Any:
-    return y.to_dask_array() if hasattr(y, "to_dask_array") else y
+    if not hasattr(y, "to_dask_array"):
+        return y
+    is_plain = y.ndim == 1 and isinstance(y.dtype, np.dtype)
+    return (y if is_plain else y.astype(object)).to_dask_array()
 
 
 def _distinct(labels: Any) -> Any:
@@ -81,7 +85,8 @@ class LazyRows:
         self.size = int(rows), float(weight)
 
     def add_up(self, function: Callable[[Rows], Array]) -> Array:
-        return self._source.reduce(partial(_apply, function, self._encoding, self._selection), add)
+        on_block = partial(_apply, function, self._encoding, self._selection)
+        return np.asarray(self._source.reduce(on_block, add))
 
     def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
         whole = self._source.tasks(self._selection.take)

@@ -20,7 +20,6 @@ from plainfit.models.network.settings import Settings
 
 WARM_UP = 0.2  # the share of a cycle in which the rate rises
 STEADY_RATES = {"adam": 1e-3, "sgd": 1e-2}  # for partial_fit, which cannot see the end coming
-AUTO_WEIGHT_DECAY = 0.1
 _WORK_IN_A_ROUND = 50_000_000  # multiplications that hide the cost of a return to Python
 _LAZY_PASSES = 20
 _DROPOUT_DRAWS = 1 << 16
@@ -39,7 +38,7 @@ class Schedule(NamedTuple):
             return np.full(len(moments), self.peak)
         share = (moments - self.start) / (self.end - self.start)
         rise = share / self.warm_up if self.warm_up else 1
-        return self.peak * np.minimum(rise, (1 - share) / (1 - self.warm_up))
+        return np.asarray(self.peak * np.minimum(rise, (1 - share) / (1 - self.warm_up)))
 
     def wind_down(self, epoch: int) -> Schedule:
         """End early, but at a low rate: weights caught at a high one are noisy."""
@@ -113,7 +112,7 @@ class Descent:
                 self._rng.permuted(order, axis=1, out=order)
             steps, length = count * math.ceil(order.shape[1] / batch_size), order.size / rows
             rates = schedule.rates(moment + (np.arange(steps) + 0.5) * (length / steps))
-            update = self._update(rates, rows, batch_size, is_cycle=schedule.warm_up is not None)
+            update = self._update(rates, rows, batch_size)
             totals += self._run(piece, order, batch_size, update, report)
             moment += length
         if self._penalised is not None:
@@ -147,13 +146,11 @@ class Descent:
         self.moments = self.moments._replace(steps=self.moments.steps + run.steps)
         return np.asarray(losses.sum(axis=1, dtype=np.float64))
 
-    def _update(self, rates: Array, rows: int, batch_size: int, *, is_cycle: bool) -> Update:
+    def _update(self, rates: Array, rows: int, batch_size: int) -> Update:
         settings = self._settings
         first, second, taken = self.moments
         is_adam = settings.solver == "adam"
-        decay = settings.weight_decay
-        if decay is None:
-            decay = AUTO_WEIGHT_DECAY if is_adam and is_cycle else 0.0
+        decay = settings.decay(self._architecture.sizes, rows)
         shrinks = np.maximum(0, 1 - decay * rates)
         if is_adam:  # allow for moments that started at zero
             steps = taken + 1.0 + np.arange(len(rates))

@@ -10,7 +10,7 @@ import numpy as np
 
 from plainfit import _kernels
 from plainfit._base.checks import Array
-from plainfit._kernels.networks import Architecture, Rule, Update, pack, packed_zeros
+from plainfit._kernels.networks import Architecture, Rule, Update, kernel_array, pack, packed_zeros
 from plainfit.models.network.data import Data, Rows
 
 #: How long a kernel runs before Python looks for Ctrl-C and shows progress.
@@ -43,7 +43,7 @@ def loss_and_gradient(
 
 def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) -> Array:
     """Return the summed loss, followed by its gradient if that is wanted."""
-    order = rows.used[None]
+    order, weights = rows.used[None], kernel_array(weights, np.float32)
     losses = np.empty(order.shape, np.float32)
     gradient = packed_zeros(architecture.sizes) if rule == Rule.SUM else None
     update = Update(rule, first=gradient)

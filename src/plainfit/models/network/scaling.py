@@ -116,12 +116,15 @@ def input_scaling(sums: ColumnSums, names: Names) -> Scaling:
     """Standardise, except where that is known to harm: sparse columns, and principal components."""
     mean, spread = standard_scaling(sums, names, "X")
     if _are_component_scores(mean, spread):
-        # Equal spreads would make the last components, which are mostly noise, as loud as the first.
+        # Equal spreads would make the last components, mostly noise, as loud as the first.
         return Scaling(np.zeros_like(mean), np.full_like(spread, np.sqrt(np.mean(spread**2))))
     # Standardised, a rare pixel or word would be huge whenever it appeared.
     is_sparse = sums.filled <= SPARSE_SHARE * sums.rows
     typical = np.sqrt((sums.squares + sums.rows * mean**2) / np.maximum(sums.filled, 1))
     is_centred = ~is_sparse & (np.abs(mean) > 0.1 * spread)
+    # The kernel is quicker with an offset that float32 can hold, and any near the mean will do.
+    rounded = mean.astype(np.float32)
+    mean = np.where(np.abs(rounded - mean) <= 0.01 * spread, rounded, mean)
     return Scaling(np.where(is_centred, mean, 0.0), np.where(is_sparse, typical, spread))
 
 

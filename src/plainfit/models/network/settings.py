@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Settings(NamedTuple):
 
     def layer_sizes(self, inputs: int, outputs: int) -> tuple[int, ...]:
         sizes = (inputs, *self.hidden_sizes, outputs)
-        weights = sum((below + 1) * units for below, units in zip(sizes, sizes[1:], strict=False))
+        weights = sum((below + 1) * units for below, units in pairwise(sizes))
         if weights > MOST_WEIGHTS:
             raise ValueError(
                 f"A network of sizes {sizes} has {weights:,} weights; the limit is "
@@ -56,17 +57,31 @@ class Settings(NamedTuple):
         """About half the square root of the number of rows, as a power of two."""
         return min(rows, self.batch_size or 2 ** min(9, max(5, round(math.log2(rows) / 2) - 1)))
 
+    def steps_in_an_epoch(self, rows: int) -> int:
+        return math.ceil(rows / self.rows_in_a_batch(rows))
+
     def epochs(self, rows: int) -> int:
-        """With the automatic batches, this makes about 8,000 steps."""
-        return self.max_iter or min(200, max(5, round(4_000 / math.sqrt(rows))))
+        """With the automatic batches, this makes about 8,000 steps, or 1,000 on a small table."""
+        usual = min(200, max(5, round(4_000 / math.sqrt(rows))))
+        return self.max_iter or max(usual, 1_000 // math.ceil(rows / 32))
 
     def peak_rate(self, sizes: tuple[int, ...]) -> float:
         """Adam moves every weight about equally, so a unit with more inputs needs a lower rate."""
         if self.solver == "sgd":
             return 0.03
-        return min(
-            0.02, 0.15 / math.sqrt(max(sizes[:-1]) if sizes[0] < 1_000 else max(1_000, *sizes[1:]))
-        )
+        # Wide input is nearly always sparse, so only some of it counts.
+        return min(0.01, 0.15 / math.sqrt(max((min(sizes[0], 1_000), *sizes[1:-1]))))
+
+    def decay(self, sizes: tuple[int, ...], rows: int) -> float:
+        """The fewer the rows for each column, the more a network must be held back."""
+        if self.weight_decay is not None:
+            return self.weight_decay
+        if self.solver != "adam" or self.learning_rate is not None:
+            return 0.0
+        # Over a whole fit, an idle weight may shrink by e**most. Logistic units need large ones.
+        most = 1 if self.activation == Units.LOGISTIC else 4
+        summed_rates = self.peak_rate(sizes) / 2 * self.epochs(rows) * self.steps_in_an_epoch(rows)
+        return min(0.5, 10 * sizes[0] / rows, most / summed_rates)
 
 
 def check_settings(model: Network, *, in_batches: bool = False) -> Settings:

@@ -118,7 +118,8 @@ def train_further(
     rng: np.random.Generator,
 ) -> tuple[Weights, Monitor, Memory]:
     """Take one epoch over a new batch. Nothing that is passed in is changed."""
-    architecture = task.architecture
+    architecture, rate = task.architecture, settings.learning_rate or STEADY_RATES[settings.solver]
+    settings = settings._replace(learning_rate=rate)
     survey = survey_of(task.source, task.n_classes)
     seen = survey if memory is None else memory.survey.merge(survey)
     scalings = _scalings(task, seen, settings)
@@ -130,7 +131,7 @@ def train_further(
     else:
         layers, before = to_scaled(*start), [old for old in start[2:] if old]
         settled = memory.settled if memory else tuple(old.scale > 0 for old in before)
-        scalings = list(map(_refreshed, before, scalings, settled))  # type: ignore[arg-type]
+        scalings = list(map(_refreshed, before, scalings, settled))
         # A column that was constant until now has no weights to go on from.
         if (fresh := (start.inputs.scale == 0) & (scalings[0].scale > 0)).any():
             if not start.inputs.scale.any():
@@ -145,7 +146,7 @@ def train_further(
     penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
     moments = memory.moments if memory and memory.solver == settings.solver else None
     descent = Descent(architecture, weights, settings, penalty, rng, moments)
-    schedule = Schedule(settings.learning_rate or STEADY_RATES[settings.solver], 0, 1, None)
+    schedule = Schedule(rate, 0, 1, None)
     with np.errstate(all="ignore"):
         monitor.record(descent.take_epochs(data, schedule, 0, 1, lambda rows: None)[0], weights)
     memory = Memory(settings.solver, descent.moments, seen, settled, seed)
@@ -198,11 +199,12 @@ def _hold_out(
 
 def _random_layers(sizes: tuple[int, ...], rng: np.random.Generator) -> list[Array]:
     """Glorot's uniform weights, which keep the spread of signals alike from layer to layer."""
-    layers = []
+    layers: list[Array] = []
     for inputs, units in pairwise(sizes):
         layer = rng.random((inputs + 1, units), dtype=np.float32)
         layer -= 0.5
-        layer *= 2 * math.sqrt(6 / (inputs + units))
+        # With very few columns they are too small to place bends across the data's range.
+        layer *= 2 * max(math.sqrt(6 / (inputs + units)), 0 if layers else 2 / inputs)
         layers.append(layer)
     return layers
 

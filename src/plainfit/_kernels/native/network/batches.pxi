@@ -1,15 +1,14 @@
 # Gathering a batch of the user's rows as float32: whole, or as lists of the values that are not 0.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.rows cimport Rows, load_rows, rows_of
+from plainfit._kernels.native.rows cimport FLOAT32, UINT8, Rows, load_rows, rows_of
 from plainfit._kernels.native.tiles cimport (
     aligned,
     prefetch,
     real,
     round_up,
-    splat_float,
     splat_int,
     vfloat,
     vint,
@@ -26,6 +25,10 @@ cdef enum:
 
 cdef int32_t[16] LANE_PLACES = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
+ctypedef fused narrow:
+    float
+    uint8_t
+
 # List i is places[starts[i]:starts[i + 1]], with the values beside them.
 cdef struct Lists:
     int64_t* starts
@@ -38,14 +41,17 @@ cdef struct Source:
     Lists sparse
     Rows dense
     const double* offset
-    const float* scale  # padded to ALIGN
+    const float* narrow_offset  # the same in float32, or NULL if that would not be exact
+    const float* scale
     double listed_share  # dense rows are listed while no more than this share of them is not 0
 
 # A layer's input. Only the first layer's is ever listed.
 cdef struct Batch:
     Py_ssize_t rows, stride
     float* dense
-    bint is_listed, is_finite
+    bint is_listed
+    bint is_for_training  # if not, it must be checked for NaN, and its sums made in column order
+    bint is_finite
     Lists by_row, by_column
 
 
@@ -83,6 +89,29 @@ cdef Source source_of(X, offset, Py_ssize_t first_units) except *:
     return source
 
 
+cdef void set_scale(Source* source, list owner, scale) except *:
+    """Give a dense source its scale, or None, before gathering from it."""
+    cdef float* factors = <float*> reserve(owner, 4 * source.width)
+    cdef float* offset = <float*> reserve(owner, 4 * source.width)
+    cdef const float* given = <float*> address(scale)
+    cdef Py_ssize_t j
+    source.scale, source.narrow_offset = factors, offset
+    for j in range(source.width):
+        factors[j], offset[j] = 1 if given == NULL else given[j], <float> source.offset[j]
+        if offset[j] != source.offset[j]:
+            source.narrow_offset = NULL
+
+
+cdef Source some_columns(Source source, Py_ssize_t first, Py_ssize_t last) noexcept:
+    source.width = source.dense.width = last - first
+    source.dense.data += first * source.dense.column_stride
+    source.offset += first
+    source.scale += first
+    if source.narrow_offset != NULL:
+        source.narrow_offset += first
+    return source
+
+
 cdef Lists reserve_lists(list owner, Py_ssize_t lists, Py_ssize_t entries) except *:
     return Lists(
         <int64_t*> reserve(owner, 8 * (lists + 2)),
@@ -101,7 +130,7 @@ cdef Batch reserve_batch(
     if not source.is_sparse:
         batch.stride = row_stride(source.width)
         batch.dense = <float*> reserve(owner, 4 * rows * batch.stride, True)
-        entries = <Py_ssize_t> (source.listed_share * rows * source.width) + 2 * batch.stride
+        entries = <Py_ssize_t> (source.listed_share * rows * source.width) + 3 * batch.stride
     if source.is_sparse or source.listed_share:
         batch.by_row = reserve_lists(owner, rows, entries)
         if by_column:
@@ -116,47 +145,100 @@ cdef void load(
     load_rows(out, out_row, rows, start, count, shift)
 
 
-cdef inline void prefetch_row(const Rows* rows, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(min(rows.width * rows.column_stride // 64 + 1, 64)):
-        prefetch(rows.data + row * rows.row_stride + 64 * line)
+cdef inline void scale_row(
+    float* out, const narrow* row, const narrow* coming, const Source* source
+) noexcept nogil:
+    cdef const float* offset = source.narrow_offset
+    cdef const float* scale = source.scale
+    cdef Py_ssize_t width = source.width, j
+    for j in range(<Py_ssize_t> (width * sizeof(narrow)) // 64 + 1):
+        prefetch(<const char*> coming + 64 * j)
+    for j in range(width):
+        out[j] = (<float> row[j] - offset[j]) * scale[j]
+
+
+cdef void load_scaled(
+    float* out, const Source* source, Py_ssize_t row, Py_ssize_t coming
+) noexcept nogil:
+    """Convert one row, and ask memory for a row that is coming."""
+    cdef const Rows* rows = &source.dense
+    cdef const char* here = rows.data + row * rows.row_stride
+    cdef const char* later = rows.data + coming * rows.row_stride
+    cdef Py_ssize_t j
+    if source.narrow_offset != NULL and rows.kind == FLOAT32 and rows.column_stride == 4:
+        scale_row(out, <const float*> here, <const float*> later, source)
+    elif source.narrow_offset != NULL and rows.kind == UINT8 and rows.column_stride == 1:
+        scale_row(out, <const uint8_t*> here, <const uint8_t*> later, source)
+    else:
+        for j in range(min(rows.width * rows.column_stride // 64 + 1, 128)):
+            prefetch(later + 64 * j)
+        load(out, 0, rows, row, 1, source.offset)
+        for j in range(rows.width):
+            out[j] *= source.scale[j]
+
+
+cdef inline void load_from(
+    float* out, const Source* source, const int64_t* order, Py_ssize_t at, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t coming = min(at + ROWS_AHEAD, stop - 1)
+    if order == NULL:
+        load_scaled(out, source, at, at)
+    else:
+        load_scaled(out, source, order[at], order[coming])
+
+
+cdef bint all_finite(const float* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int finite = 1
+    for i in range(count):
+        finite &= values[i] - values[i] == 0
+    return finite
+
+
+cdef bint gather_listed(
+    Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start, bint is_loaded
+) noexcept nogil:
+    """List the values of dense rows that are not 0. Give up, with False, if there are too many."""
+    cdef Py_ssize_t vectors = (source.width + LANES - 1) // LANES, listed = 0, i, v
+    cdef int32_t* places = batch.by_row.places
+    cdef float* values = batch.by_row.values
+    cdef const vfloat* row = <const vfloat*> batch.dense
+    cdef vint columns
+    batch.by_row.starts[0] = 0
+    for i in range(batch.rows):
+        if is_loaded:
+            row = <const vfloat*> (batch.dense + i * batch.stride)
+        else:
+            load_from(batch.dense, source, order, start + i, start + batch.rows)
+        columns = (<vint*> LANE_PLACES)[0]
+        for v in range(vectors):
+            listed += keep_nonzero(values + listed, places + listed, row[v], columns)
+            columns += splat_int(LANES)
+        batch.by_row.starts[i + 1] = listed
+        if listed > (source.listed_share * (i + 1) + 1) * source.width:
+            return False
+    return True
 
 
 cdef void gather_dense(
     Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start
 ) noexcept nogil:
-    cdef Py_ssize_t vectors = (source.width + LANES - 1) // LANES, listed = 0, i, v
-    cdef int32_t* places = batch.by_row.places
-    cdef float* values = batch.by_row.values
-    cdef const vfloat* scale = <const vfloat*> source.scale
-    cdef vfloat poison = splat_float(0)
-    cdef vfloat* row
-    cdef vint columns
-    batch.is_listed = source.listed_share > 0
-    if order == NULL:
+    cdef Py_ssize_t i
+    # New rows have no scale, so those that are short or lie by column are best loaded together.
+    cdef bint is_loaded = order == NULL and (
+        not source.listed_share or source.dense.column_stride > source.dense.row_stride
+    )
+    if is_loaded:
         load(batch.dense, batch.stride, &source.dense, start, batch.rows, source.offset)
-    for i in range(batch.rows):
-        row = <vfloat*> (batch.dense + i * batch.stride)
-        if order != NULL:
-            if i + ROWS_AHEAD < batch.rows:
-                prefetch_row(&source.dense, order[start + i + ROWS_AHEAD])
-            load(<float*> row, 0, &source.dense, order[start + i], 1, source.offset)
-        if scale != NULL:
-            for v in range(vectors):
-                row[v] *= scale[v]
-        else:
-            # Unscaled rows are new to us. Zero times a NaN or an infinity is NaN.
-            for v in range(vectors):
-                poison = where_less(row[v] - row[v], splat_float(1), poison, splat_float(1))
-        if batch.is_listed:
-            batch.by_row.starts[i] = listed
-            columns = (<vint*> LANE_PLACES)[0]
-            for v in range(vectors):
-                listed += keep_nonzero(values + listed, places + listed, row[v], columns)
-                columns += splat_int(LANES)
-            batch.by_row.starts[i + 1] = listed
-            batch.is_listed = listed <= (source.listed_share * (i + 1) + 1) * source.width
-    batch.is_finite = fold_lanes(poison, False) == 0
+    batch.is_listed = source.listed_share and gather_listed(batch, source, order, start, is_loaded)
+    for i in range(0 if batch.is_listed or is_loaded else batch.rows):
+        load_from(batch.dense + i * batch.stride, source, order, start + i, start + batch.rows)
+    if batch.is_for_training:
+        return
+    if batch.is_listed:
+        batch.is_finite = all_finite(batch.by_row.values, batch.by_row.starts[batch.rows])
+    else:
+        batch.is_finite = all_finite(batch.dense, batch.rows * batch.stride)
 
 
 cdef void gather_sparse(

@@ -29,10 +29,12 @@ cdef struct Layer:
     Py_ssize_t inputs, units
     Py_ssize_t padded  # units, with the padding
     Py_ssize_t start  # of its panels in the flat arrays
+    Py_ssize_t first_input, last_input  # those in its batches: a half of a layer has only some
     Py_ssize_t first_unit  # its place among the hidden units, for dropout
     Units kind
     Batch outputs
     float* deltas  # laid out as the outputs
+    Layer* halves  # NULL, or two that each sum over half of the inputs
 
 cdef struct Dropout:
     const float* factors  # NULL for none
@@ -85,48 +87,58 @@ cdef void dense_product(
     multiply(c, c_row, a, a_row, a_step, b, b_step, depth, rows, width, False)
 
 
-cdef inline void listed_tile(
-    float* c, Py_ssize_t c_row, Lists a, Py_ssize_t top, const float* b, Py_ssize_t b_step,
-    Py_ssize_t rows, int vectors,
+cdef inline void add_entry(
+    vfloat* sums, Lists a, Py_ssize_t entry, const float* b, Py_ssize_t b_step, int vectors
 ) noexcept nogil:
-    """`vectors` must be a constant at the call."""
-    cdef vfloat[8] sums
-    cdef const vfloat* row
-    cdef Py_ssize_t i, entry
+    cdef const vfloat* row = <const vfloat*> (b + a.places[entry] * b_step)
+    cdef int v
+    for v in range(vectors):
+        sums[v] += splat_float(a.values[entry]) * row[v]
+
+
+cdef inline Py_ssize_t listed_tile(
+    float* c, Py_ssize_t c_row, Lists a, const float* b, Py_ssize_t b_step, Py_ssize_t rows,
+    bint any_order, int vectors,
+) noexcept nogil:
+    """Fill `vectors` (a constant) of each row of C, and return how many columns that is."""
+    cdef vfloat[8] sums, others
+    cdef Py_ssize_t i, entry, stop
     cdef int v
     for i in range(rows):
+        entry, stop = a.starts[i], a.starts[i + 1]
         for v in range(vectors):
-            sums[v] = splat_float(0)
-        for entry in range(a.starts[top + i], a.starts[top + i + 1]):
-            row = <const vfloat*> (b + a.places[entry] * b_step)
-            for v in range(vectors):
-                sums[v] += splat_float(a.values[entry]) * row[v]
+            sums[v] = others[v] = splat_float(0)
+        # With few sums, each addition would wait for the last: alternate between two sets.
+        while any_order and vectors <= 4 and entry + 1 < stop:
+            add_entry(sums, a, entry, b, b_step, vectors)
+            add_entry(others, a, entry + 1, b, b_step, vectors)
+            entry += 2
+        while entry < stop:
+            add_entry(sums, a, entry, b, b_step, vectors)
+            entry += 1
         for v in range(vectors):
-            (<vfloat*> (c + i * c_row))[v] = sums[v]
+            (<vfloat*> (c + i * c_row))[v] = sums[v] + others[v]
+    return vectors * LANES
 
 
 cdef void listed_product(
     float* c, Py_ssize_t c_row, Lists a, Py_ssize_t top, const float* b, Py_ssize_t b_step,
-    Py_ssize_t rows, Py_ssize_t width,
+    Py_ssize_t rows, Py_ssize_t width, bint any_order,
 ) noexcept nogil:
     """C = A B, where the rows of A are the lists from `top` on."""
     cdef Py_ssize_t done
+    a.starts += top
     while width > 0:
         if LANES < 16 and width >= 8 * LANES:
-            listed_tile(c, c_row, a, top, b, b_step, rows, 8)
-            done = 8 * LANES
+            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 8)
         elif width >= 4 * LANES:
-            listed_tile(c, c_row, a, top, b, b_step, rows, 4)
-            done = 4 * LANES
+            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 4)
         elif LANES == 16 and width == 3 * LANES:
-            listed_tile(c, c_row, a, top, b, b_step, rows, 3)
-            done = 3 * LANES
+            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 3)
         elif width >= 2 * LANES:
-            listed_tile(c, c_row, a, top, b, b_step, rows, 2)
-            done = 2 * LANES
+            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 2)
         else:
-            listed_tile(c, c_row, a, top, b, b_step, rows, 1)
-            done = LANES
+            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 1)
         c += done
         b += done
         width -= done
@@ -165,24 +177,45 @@ cdef void drop(
             values[i * layer.outputs.stride + j] *= factors[j]
 
 
+cdef void sum_inputs(
+    const Layer* layer, const float* weights, const Batch* inputs, const Share* part
+) noexcept nogil:
+    cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, rows = part.bottom - part.top
+    cdef const float* panel = weights + panel_start(layer, part.left) + layer.first_input * width
+    cdef float* sums = layer.outputs.dense + part.top * stride + part.left
+    if inputs.is_listed:
+        listed_product(
+            sums, stride, inputs.by_row, part.top, panel, width, rows, width, inputs.is_for_training
+        )
+    else:
+        dense_product(
+            sums, stride, inputs.dense + part.top * inputs.stride, inputs.stride, 1,
+            panel, width, layer.last_input - layer.first_input, rows, width,
+        )
+
+
 cdef void forward(
     const Layer* layer, const float* weights, const Batch* inputs, const Share* part
 ) noexcept nogil:
-    cdef const float* panel = weights + panel_start(layer, part.left)
-    cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, top = part.top, rows
-    cdef float* sums
-    while top < part.bottom:
-        rows = min(<Py_ssize_t> 2 * FEW_ROWS, part.bottom - top)
-        sums = layer.outputs.dense + top * stride + part.left
-        if inputs.is_listed:
-            listed_product(sums, stride, inputs.by_row, top, panel, width, rows, width)
+    """With no `inputs`, finish the sums that the layer's two halves have made."""
+    cdef const float* biases = weights + panel_start(layer, part.left) + layer.inputs * part.width
+    cdef Py_ssize_t stride = layer.outputs.stride, i, j
+    cdef float* sums = layer.outputs.dense + part.left
+    cdef Share few = part[0]
+    while few.top < part.bottom:
+        few.bottom = min(few.top + 2 * FEW_ROWS, part.bottom)
+        if inputs != NULL:
+            sum_inputs(layer, weights, inputs, &few)
         else:
-            dense_product(
-                sums, stride, inputs.dense + top * inputs.stride, inputs.stride, 1,
-                panel, width, layer.inputs, rows, width,
-            )
-        activate(sums, stride, panel + layer.inputs * width, rows, width, layer.kind)
-        top += rows
+            for i in range(few.top, few.bottom):
+                for j in range(i * stride + part.left, i * stride + part.left + part.width):
+                    layer.outputs.dense[j] = (
+                        layer.halves[0].outputs.dense[j] + layer.halves[1].outputs.dense[j]
+                    )
+        activate(
+            sums + few.top * stride, stride, biases, few.bottom - few.top, few.width, layer.kind
+        )
+        few.top = few.bottom
 
 
 cdef void forward_rows(
@@ -283,19 +316,25 @@ cdef void apply_gradient(
             first[v], second[v] = mean, square
 
 
+cdef inline Py_ssize_t weight_rows(const Layer* layer) noexcept nogil:
+    """One for each of its inputs, and the biases unless it is a first half."""
+    return layer.last_input - layer.first_input + (layer.last_input == layer.inputs)
+
+
 cdef void descend(
     const Layer* layer, const Step* step, const Batch* inputs, Py_ssize_t batch_rows,
     const Share* part, float* scratch,
 ) noexcept nogil:
-    """Move a part of the weights, whose rows include the last one, of biases."""
+    """Move a part of the weights, whose rows may end with the biases."""
     cdef const float* deltas = layer.deltas + part.left
     cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, top = part.top, rows
-    cdef Py_ssize_t start = panel_start(layer, part.left), bottom = min(part.bottom, layer.inputs)
+    cdef Py_ssize_t start = panel_start(layer, part.left) + layer.first_input * width
+    cdef Py_ssize_t bottom = min(part.bottom, layer.last_input - layer.first_input)
     cdef float one = 1
     while top < bottom:
         rows = min(<Py_ssize_t> FEW_ROWS, bottom - top)
         if inputs.is_listed:
-            listed_product(scratch, width, inputs.by_column, top, deltas, stride, rows, width)
+            listed_product(scratch, width, inputs.by_column, top, deltas, stride, rows, width, True)
         else:
             dense_product(
                 scratch, width, inputs.dense + top, 1, inputs.stride,
@@ -303,9 +342,9 @@ cdef void descend(
             )
         apply_gradient(step, scratch, start + top * width, rows * width, False)
         top += rows
-    if part.bottom > layer.inputs:
+    if part.bottom > bottom:
         dense_product(scratch, width, &one, 0, 0, deltas, stride, batch_rows, 1, width)
-        apply_gradient(step, scratch, start + layer.inputs * width, width, True)
+        apply_gradient(step, scratch, start + bottom * width, width, True)
 
 
 cdef Py_ssize_t describe_layers(
@@ -319,7 +358,7 @@ cdef Py_ssize_t describe_layers(
         layer = layers + index
         layer.inputs, layer.units = sizes[index], sizes[index + 1]
         layer.padded, layer.outputs.stride = round_up(layer.units, ALIGN), row_stride(layer.units)
-        layer.start, layer.first_unit = start, first_unit
+        layer.start, layer.first_unit, layer.last_input = start, first_unit, layer.inputs
         layer.kind = hidden if index < count - 1 else last
         start += (layer.inputs + 1) * layer.padded
         first_unit += layer.units

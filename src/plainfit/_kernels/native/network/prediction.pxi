@@ -151,25 +151,23 @@ cdef class Prediction:
         cdef float* x = sums + room
         cdef const Lists* lists = &self.source.sparse
         cdef const float* inputs
+        cdef const float* coefs
         cdef const Layer* layer
         cdef int finite = 1
         for row in range(self.source.count):
             if width:
                 load(x, 0, &self.source.dense, row, 1, self.source.offset)
-            for j in range(width):
-                finite &= x[j] - x[j] == 0
+                finite &= all_finite(x, width)
             for index in range(self.depth):
-                layer, inputs = self.layers + index, below if index else x
+                layer, inputs, coefs = self.layers + index, below if index else x, self.coefs[index]
                 memset(sums, 0, 4 * room)
                 if index or width:
                     for j in range(layer.inputs):
-                        add_multiple(sums, inputs[j], self.coefs[index] + j * layer.units, layer.units)
+                        add_multiple(sums, inputs[j], coefs + j * layer.units, layer.units)
                 else:
                     for j in range(lists.starts[row], lists.starts[row + 1]):
-                        add_multiple(
-                            sums, lists.values[j], self.coefs[0] + lists.places[j] * layer.units,
-                            layer.units,
-                        )
+                        coefs = self.coefs[0] + lists.places[j] * layer.units
+                        add_multiple(sums, lists.values[j], coefs, layer.units)
                 memset(biases, 0, 4 * room)
                 self.copy_biases(biases, index, 0, layer.units)
                 activate(sums, 0, biases, 1, layer.padded, layer.kind)
@@ -214,6 +212,8 @@ cdef class Prediction:
         if work <= UNPACKED_ROWS * self.length:
             return self.row_by_row()
         self.packed = <float*> reserve(self.owned, 4 * self.length, True)
+        if not self.source.is_sparse:
+            set_scale(&self.source, self.owned, None)
         with nogil:
             self.pack()
         tasks = max(work // WORK_IN_A_TASK + 1, min(work // SMALLEST_TASK, 4 * thread_count()))

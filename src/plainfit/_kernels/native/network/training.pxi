@@ -1,4 +1,9 @@
 # A run of minibatches, shared by a team of threads that meet between the products of each.
+#
+# Moving data between cores is what costs most, so the work is cut to move little. Usually one
+# thread gathers a whole batch, and all read it. But when rows are much wider than the first layer,
+# that layer is cut into two halves by its inputs, each with its own crew of threads, and then only
+# the layer's sums and deltas travel. The shapes alone decide this, so one thread does it too.
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
@@ -19,6 +24,8 @@ cdef extern from "simd.h" nogil:
 cdef enum:
     WORK_FOR_A_THREAD = 400_000  # multiplications in a batch that repay one more thread's meetings
     WORK_FOR_A_TEAM = 20_000_000  # and in the whole run, that repay waking the team
+    NARROWEST_HALVED = 256  # inputs, which must also be WIDE_RATIO times the first layer's units
+    WIDE_RATIO = 4
 
 # A team crawls when its threads must share their cores, as each keeps waiting for another that is
 # not running. When one gets less than FAIR_SHARE of a core, runs go solo for SOLO_SECONDS.
@@ -36,6 +43,9 @@ cdef class Run:
     cdef readonly Py_ssize_t steps, done
     cdef list owned
     cdef Source source
+    cdef int cuts  # 2 if the first layer is halved, or else 1
+    cdef Source[2] sources  # for each cut
+    cdef Layer[2] first_layers
     cdef const void* targets
     cdef const float* row_weights
     cdef const int64_t* order
@@ -50,13 +60,15 @@ cdef class Run:
     cdef float gain
     cdef Dropout dropout
     cdef int threads
-    cdef Batch* batches  # one for each thread, as are the scratches
-    cdef float** scratches
+    cdef Batch* batches  # for each turn, one for each cut
+    cdef float** scratches  # one for each thread
     cdef Barrier barrier
     cdef double deadline
     cdef bint is_late
 
-    def __cinit__(self, architecture, weights, examples, order, batch_size, losses, update, dropout):
+    def __cinit__(
+        self, architecture, weights, examples, order, batch_size, losses, update, dropout
+    ):
         self.owned = [weights, examples, order, losses, update, dropout]
         self.order, self.losses = <int64_t*> address(order), <float*> address(losses)
         self.epoch_rows, self.batch_size = order.shape[1], min(batch_size, order.shape[1])
@@ -73,23 +85,17 @@ cdef class Run:
         self.threads = max(1, min(thread_count(), work // WORK_FOR_A_THREAD))
         if work * self.steps < WORK_FOR_A_TEAM:
             self.threads = 1
-        entries = self.fullest_batch()
+        self.cut_first_layer()
+        self.reserve_batches()
         scratch = 4 * PANEL * (max(architecture.sizes[1:]) + ALIGN + FEW_ROWS)
-        self.batches = <Batch*> reserve(self.owned, self.threads * sizeof(Batch))
         self.scratches = <float**> reserve(self.owned, self.threads * sizeof(float*))
         for rank in range(self.threads):
             self.scratches[rank] = <float*> reserve(self.owned, scratch)
-            self.batches[rank] = reserve_batch(
-                self.owned, &self.source, self.batch_size, entries, self.step.rule != NONE
-            )
 
     cdef read_examples(self, examples, Py_ssize_t first_units):
         self.source = source_of(examples.X, examples.offset, first_units)
-        cdef float* scale
         if not self.source.is_sparse:
-            scale = <float*> reserve(self.owned, 4 * self.source.width, True)
-            memcpy(scale, address(examples.scale), 4 * self.source.width)
-            self.source.scale = scale
+            set_scale(&self.source, self.owned, examples.scale)
         self.targets = address(examples.targets)
         self.row_weights = <float*> address(examples.weights)
 
@@ -122,6 +128,33 @@ cdef class Run:
             self.layers[index].outputs.dense = <float*> reserve(self.owned, size)
             self.layers[index].deltas = <float*> reserve(self.owned, size, index == self.depth - 1)
 
+    cdef cut_first_layer(self):
+        cdef Layer* layer = self.layers
+        cdef Layer* half
+        cdef Py_ssize_t middle = round_up(layer.inputs // 2, ALIGN), cut
+        self.cuts, self.sources[0], self.first_layers[0] = 1, self.source, layer[0]
+        if self.source.is_sparse or layer.inputs < max(NARROWEST_HALVED, WIDE_RATIO * layer.padded):
+            return
+        self.cuts, layer.halves = 2, self.first_layers
+        for cut in range(2):
+            half = self.first_layers + cut
+            half[0] = layer[0]
+            half.first_input, half.last_input = cut * middle, layer.inputs if cut else middle
+            half.outputs.dense = <float*> reserve(
+                self.owned, 4 * self.batch_size * layer.outputs.stride
+            )
+            self.sources[cut] = some_columns(self.source, half.first_input, half.last_input)
+
+    cdef reserve_batches(self):
+        cdef Py_ssize_t count = max(self.threads, self.cuts), entries = self.fullest_batch(), index
+        self.batches = <Batch*> reserve(self.owned, count * sizeof(Batch))
+        for index in range(count):
+            self.batches[index] = reserve_batch(
+                self.owned, self.sources + index % self.cuts, self.batch_size, entries,
+                self.step.rule != NONE,
+            )
+            self.batches[index].is_for_training = True
+
     cdef Py_ssize_t fullest_batch(self) noexcept:
         """The most values in any batch of sparse rows."""
         cdef Py_ssize_t most = 0, entries, step, at
@@ -135,7 +168,8 @@ cdef class Run:
 
     cdef inline Py_ssize_t position(self, Py_ssize_t step) noexcept nogil:
         """Where a step's rows start in the order."""
-        return step // self.epoch_steps * self.epoch_rows + step % self.epoch_steps * self.batch_size
+        cdef Py_ssize_t epoch = step // self.epoch_steps
+        return epoch * self.epoch_rows + step % self.epoch_steps * self.batch_size
 
     def advance(self, double seconds):
         memset(&self.barrier, 0, sizeof(Barrier))
@@ -160,19 +194,20 @@ cdef class Run:
             solo_until = now() + SOLO_SECONDS
 
     cdef void take_steps(self, Member* member) noexcept nogil:
-        """Each thread gathers one whole batch, and then the team works through them in turn."""
-        cdef Py_ssize_t first = self.done, mine, turn
+        """Each thread gathers a batch, or a half of one, and the team works through them."""
+        cdef Py_ssize_t first = self.done, turns = max(1, member.size // self.cuts), step, index
         while first < self.steps:
-            mine = first + member.rank
-            if mine < self.steps:
-                gather(
-                    self.batches + member.rank, &self.source, self.order, self.position(mine),
-                    self.position(mine + 1) - self.position(mine),
-                )
+            for index in range(turns * self.cuts):
+                step = first + index // self.cuts
+                if index % member.size == member.rank and step < self.steps:
+                    gather(
+                        self.batches + index, self.sources + index % self.cuts, self.order,
+                        self.position(step), self.position(step + 1) - self.position(step),
+                    )
             if not meet(member):
                 return
-            for turn in range(min(<Py_ssize_t> member.size, self.steps - first)):
-                self.take_step(first, self.batches + turn, member)
+            for index in range(min(turns, self.steps - first)):
+                self.take_step(first, self.batches + index * self.cuts, member)
                 first += 1
                 if self.is_late:
                     break
@@ -182,47 +217,83 @@ cdef class Run:
                 return
 
     cdef void take_step(self, Py_ssize_t number, const Batch* batch, Member* member) noexcept nogil:
-        cdef Py_ssize_t position = self.position(number), last = self.depth - 1, index
+        cdef Py_ssize_t position = self.position(number)
         cdef Dropout dropout = self.dropout
         cdef Step step = self.step
-        cdef float* scratch = self.scratches[member.rank]
-        cdef const Layer* layer
-        cdef Share part
         if dropout.factors != NULL:
             dropout.starts += position
         if self.rates != NULL:
             step.rate, step.shrink = self.rates[number], self.shrinks[number]
-
-        for index in range(last):
-            layer = self.layers + index
-            part = share_of(batch.rows, layer.padded, member)
-            while next_panel(&part):
-                forward(layer, step.weights, self.inputs_of(index, batch), &part)
-                if dropout.factors != NULL:
-                    drop(layer.outputs.dense, layer, &dropout, &part)
-            meet(member)
+        self.go_forward(batch, &dropout, member)
         self.take_losses(position, batch, member)
         meet(member)
         # Everyone has now read the last verdict, and will read this one after the next meeting.
         if member.rank == 0 and now() > self.deadline:
             self.is_late = True
-
-        for index in range(last if step.rule != NONE else -1, -1, -1):
-            layer = self.layers + index
-            if index > 0:
-                part = share_of(batch.rows, (layer - 1).padded, member)
-                while next_panel(&part):
-                    backward(layer - 1, layer, step.weights, dropout.kept_share, &part, scratch)
-                    if dropout.factors != NULL:
-                        drop((layer - 1).deltas, layer - 1, &dropout, &part)
-                meet(member)
-            part = share_of(layer.inputs + 1, layer.padded, member)
-            while next_panel(&part):
-                descend(layer, &step, self.inputs_of(index, batch), batch.rows, &part, scratch)
+        if step.rule != NONE:
+            self.go_backward(batch, &dropout, &step, member)
         meet(member)
 
+    cdef Share crew_share(self, int cut, Py_ssize_t rows, const Member* member) noexcept nogil:
+        """A thread's share of a cut of the first layer: none, if it is in the other crew."""
+        cdef Member in_crew = member[0]
+        cdef int crews = min(self.cuts, member.size)
+        in_crew.rank, in_crew.size = member.rank // crews, member.size // crews
+        if member.rank % crews != cut % crews or in_crew.rank == in_crew.size:
+            rows = 0
+        return share_of(rows, self.layers.padded, &in_crew)
+
     cdef inline const Batch* inputs_of(self, Py_ssize_t index, const Batch* batch) noexcept nogil:
-        return batch if index == 0 else <const Batch*> &self.layers[index - 1].outputs
+        if index > 0:
+            return &self.layers[index - 1].outputs
+        return batch if self.cuts == 1 else NULL
+
+    cdef void go_forward(
+        self, const Batch* batch, const Dropout* dropout, Member* member
+    ) noexcept nogil:
+        """As far as the last hidden layer."""
+        cdef const Layer* layer
+        cdef Share part
+        cdef Py_ssize_t index
+        if self.cuts == 2:
+            for index in range(2):
+                part = self.crew_share(index, batch.rows, member)
+                while next_panel(&part):
+                    sum_inputs(self.first_layers + index, self.step.weights, batch + index, &part)
+            meet(member)
+        for index in range(self.depth - 1):
+            layer = self.layers + index
+            part = share_of(batch.rows, layer.padded, member)
+            while next_panel(&part):
+                forward(layer, self.step.weights, self.inputs_of(index, batch), &part)
+                if dropout.factors != NULL:
+                    drop(layer.outputs.dense, layer, dropout, &part)
+            meet(member)
+
+    cdef void go_backward(
+        self, const Batch* batch, const Dropout* dropout, const Step* step, Member* member
+    ) noexcept nogil:
+        """A layer's weights move only once everyone has passed its deltas down through them."""
+        cdef float* scratch = self.scratches[member.rank]
+        cdef const Layer* layer
+        cdef Share part
+        cdef Py_ssize_t index
+        for index in range(self.depth - 1, 0, -1):
+            layer = self.layers + index
+            part = share_of(batch.rows, (layer - 1).padded, member)
+            while next_panel(&part):
+                backward(layer - 1, layer, step.weights, dropout.kept_share, &part, scratch)
+                if dropout.factors != NULL:
+                    drop((layer - 1).deltas, layer - 1, dropout, &part)
+            meet(member)
+            part = share_of(weight_rows(layer), layer.padded, member)
+            while next_panel(&part):
+                descend(layer, step, &(layer - 1).outputs, batch.rows, &part, scratch)
+        for index in range(self.cuts):
+            layer = self.first_layers + index
+            part = self.crew_share(index, weight_rows(layer), member)
+            while next_panel(&part):
+                descend(layer, step, batch + index, batch.rows, &part, scratch)
 
     cdef void take_losses(
         self, Py_ssize_t position, const Batch* batch, const Member* member
