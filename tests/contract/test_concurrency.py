@@ -78,12 +78,13 @@ LONG_CALLS = {
     "PCA transform": "pf.PCA(1).fit(X).transform(endless(300))",
     "covariance": "pf.covariance(endless(300))",
     "least squares": "pf.LinearRegression().fit(endless(300), np.arange(ROWS, dtype=float))",
-    "descent": f"pf.LinearRegression(solver='gd', {FOREVER}).fit(X, y)",
-    "minibatch descent": f"pf.LinearRegression(solver='sgd', {FOREVER}).fit(X, y)",
+    "descent": "pf.LinearRegression(solver='gd').fit(endless(300), np.ones(ROWS))",
+    "minibatch descent": f"pf.LinearRegression(batch_size=8, {FOREVER}).fit(X, y)",
     "network": f"pf.MLPClassifier(solver='adam', {FOREVER}).fit(X, y)",
     "network, L-BFGS": f"pf.MLPRegressor((200, 200), solver='lbfgs', {FOREVER}).fit(X, y)",
     "network predict": "pf.MLPRegressor(max_iter=1, tol=None).fit(X, y).predict(endless(300))",
-    "SVM": f"pf.LinearSVC(1e4, loss='hinge', {FOREVER}).fit(X, y)",
+    "SVM": f"pf.LinearSVC(1e4, loss='hinge', {FOREVER})"
+    ".fit(endless(50)[::20], np.arange(10**6) % 2)",
     "vectorizer": "pf.PresenceVectorizer().fit(['some words to read ' * 5000] * 200_000)",
     "spam filter": "pf.SpamFilter().fit("
     "[b'To: a\\n\\n' + b'word ' * 9999] * 99_999, [0, 0, 1] * 33_333)",
@@ -106,12 +107,13 @@ def test_ctrl_c_stops_a_long_call_and_leaves_the_library_usable(call):
             values = rng.integers(200, size=ROWS + width, dtype=np.uint8).astype(dtype)
             return np.lib.stride_tricks.sliding_window_view(values, width)[:ROWS]
 
+        call = eval("lambda: " + sys.argv[1])
         # A timer's signal, unlike another thread's, arrives even while a kernel holds the GIL.
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.8)
         due = time.monotonic() + 0.8
         try:
-            eval(sys.argv[1])
+            call()
         except KeyboardInterrupt:
             late = time.monotonic() - due
             print(json.dumps([late, pf.PCA(2).fit(X).n_components_]))

@@ -224,7 +224,7 @@ def altered_files(members):
         yield members | {"plainfit.json": json.dumps(header)}
     for name in sorted(members.keys() - {"plainfit.json"}):
         array = np.atleast_1d(np.load(io.BytesIO(members[name])))
-        changes = [array[:0], array[1:], array[..., 1:], array.T, array[None], array[0]]
+        changes = [array[:0], array[1:], array[..., 1:], array.T, array[None], *array[:1]]
         changes += [np.concatenate([array, array]), np.zeros_like(array), array.astype(str)]
         if array.dtype.kind in "if":
             changes += [-array, array + 10**6, array.astype(np.float32)]
