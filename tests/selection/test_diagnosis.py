@@ -23,13 +23,20 @@ def parabola(rng):
     return X, 3 * X.KM + X.Age**2 + rng.normal(scale=0.3, size=300)
 
 
-@pytest.mark.parametrize("units", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("units", [1e-9, 1, 1e50])
 def test_a_missed_curve_is_named_even_when_r2_is_high(parabola, units):
     X, y = parabola
     curve = pf.learning_curve(pf.LinearRegression(), (X + 1000) * units, y * units)
     assert (curve.diagnosis, curve.curves_met) == ("underfit", True)
     assert "a curve in Age" in prose(curve)
     assert "More data will not help" in prose(curve)
+
+
+def test_a_column_of_text_does_not_stop_the_search(parabola):
+    X, y = parabola
+    model = pf.make_pipeline(pf.TableEncoder(), pf.LinearRegression())
+    curve = pf.learning_curve(model, X.assign(Fuel=["gas", "diesel"] * 150), y, sizes=[1.0])
+    assert "a curve in Age" in prose(curve)
 
 
 def test_the_right_model_is_good(parabola):

@@ -56,5 +56,5 @@ def test_results_are_the_serial_ones(executor, data, model, param, values):
 
 
 def test_an_error_on_a_worker_arrives_with_its_cause(executor, data):
-    with pytest.raises(ValueError, match="while fitting with alpha=-1"):
+    with pytest.raises(ValueError, match="while fitting alpha=-1"):
         pf.tune(pf.LinearRegression(), *data, {"alpha": [1, -1]}, executor=executor)

@@ -90,7 +90,7 @@ def test_sizes_too_small_to_predict_new_rows_are_dropped(line):
 
 
 def test_a_model_that_never_fits_raises_its_own_error(line):
-    with pytest.raises(ValueError, match=r"(?s)n_neighbors.*sample of 80 of the rows"):
+    with pytest.raises(ValueError, match=r"(?s)n_neighbors.*80 shuffled rows"):
         pf.learning_curve(KNeighborsRegressor(500), *line)
 
 
@@ -148,6 +148,27 @@ def test_shared_moments_give_the_curve_of_separate_fits(
     assert shared.summary().blocks[:2] == separate.summary().blocks[:2]
     np.testing.assert_allclose(shared.train_error, separate.train_error, atol=1e-9)
     np.testing.assert_allclose(shared.validation_error, separate.validation_error)
+
+
+def test_a_rate_that_diverges_only_on_tiny_samples_loses_just_those(line):
+    model = pf.LinearRegression(learning_rate=0.7, max_iter=200, tol=None)
+    curve = pf.learning_curve(model, *line)
+    assert (curve.sizes[0] > 1, curve.diagnosis) == (True, "good")
+
+
+@pytest.mark.parametrize("spoilt", [0, 1])
+@pytest.mark.parametrize(
+    "choose",
+    [
+        pf.learning_curve,
+        lambda *given: pf.validation_curve(*given, "alpha", [1]),
+        lambda *given: pf.tune(*given, {"alpha": [1]}),
+    ],
+)
+def test_a_missing_value_is_named_by_its_own_row(line, choose, spoilt):
+    line[spoilt][57] = np.nan
+    with pytest.raises(ValueError, match=f"{'Xy'[spoilt]} has a missing value .* at row 57"):
+        choose(pf.LinearRegression(), *line)
 
 
 def test_the_result_pickles_and_the_model_stays_unfitted(line):

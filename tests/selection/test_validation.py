@@ -55,7 +55,7 @@ def test_values_need_not_be_numbers(digits):
         ("tol", [1], ValueError, "pca__tol or ridge__tol"),
         ("alpha", [], ValueError, "no values"),
         ("solver", "svd", TypeError, "must be a list"),
-        ("alpha", [1, -1], ValueError, "while fitting with alpha=-1"),
+        ("alpha", [1, -1], ValueError, "while fitting alpha=-1"),
     ],
 )
 def test_bad_input_is_named(cubic, param, values, error, message):

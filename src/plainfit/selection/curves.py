@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +23,17 @@ class Curve:
     train_spread: NDArray[np.float64]
     validation_spread: NDArray[np.float64]
 
-    def _table(self, heading: str, points: Iterable[object]) -> Table:
+    def _table(self, heading: str, points: Iterable[Any]) -> Table:
         header = [heading, f"Training {self.metric}", f"Validation {self.metric}"]
         errors = [self.train_error, self.validation_error]
         if self.validation_spread.any():
             header.append("Validation spread")
             errors.append(self.validation_spread)
-        # An exact fit leaves rounding error, which reads better as 0 than as 2.19e-46.
-        errors = [np.where(column < 1e-12 * self.validation_error, 0, column) for column in errors]
-        cells = ([write_error(self.metric, error) for error in column] for column in errors)
-        return Table(header, zip(points, *cells, strict=True))
+        rows = (
+            [point, *(write_error(self.metric, error, beside=max(row)) for error in row)]
+            for point, *row in zip(points, *errors, strict=True)
+        )
+        return Table(header, rows)
 
 
 def mean_and_spread(errors: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:

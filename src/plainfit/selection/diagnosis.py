@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from plainfit._base.summary import listing, percent
+from plainfit._base.summary import count, listing, percent
 from plainfit.selection.errors import Metric, write_error
 from plainfit.selection.patterns import Pattern
 
@@ -109,7 +109,7 @@ class Evidence:
         """Say what the diagnosis rests on."""
         guess = "the mean" if self.metric == "cost" else "the commonest class"
         sentences = [
-            f"With {self.n_training:,} training rows, the {self.metric} is "
+            f"With {count(self.n_training, 'training row')}, the {self.metric} is "
             f"{self._write(self.train_error)} on those rows and "
             f"{self._write(self.validation_error)} on validation rows; always predicting {guess} "
             f"gives {self._write(self.guessing_error)}.",
@@ -118,9 +118,9 @@ class Evidence:
         if self.target_error is not None:
             sentences.append(self._against_target(self.target_error))
         if self._missed and self.pattern is not None:
+            terms = [*self.pattern.terms[:3], *["more"] * (len(self.pattern.terms) > 3)]
             sentences.append(
-                f"The errors are not just noise: allowing for {listing(self.pattern.terms[:3])} "
-                f"{'and more ' * (len(self.pattern.terms) > 3)}would remove about "
+                f"The errors are not just noise: allowing for {listing(terms)} would remove about "
                 f"{percent(self.pattern.share, 0)} of the {self.metric}."
             )
         elif self._learnt_too_little and self.diagnosis == "underfit":
@@ -153,4 +153,4 @@ class Evidence:
         return f"Only the training {self.metric} meets {goal}."
 
     def _write(self, error: float) -> str:
-        return write_error(self.metric, error)
+        return write_error(self.metric, error, beside=self.validation_error)

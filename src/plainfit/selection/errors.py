@@ -44,8 +44,10 @@ def guessing_error(metric: Metric, y: Any) -> float:
     return float(1 - counts.max() / len(values))
 
 
-def write_error(metric: Metric, error: float) -> str:
+def write_error(metric: Metric, error: float, *, beside: float = 0) -> str:
     """Write a cost as a number, and an error rate as a percentage."""
+    if error < 1e-12 * beside:
+        error = 0.0  # An exact fit leaves rounding error, which reads better as 0 than as 2e-46.
     return number(error) if metric == "cost" else percent(error)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plainfit._base.checks import check_finite
 from plainfit._base.splits import Rows, count_paired_rows, count_rows, shuffled_rows, take_rows
 
 #: A fifth of the rows is held out, so five repeats validate on every row.
@@ -100,6 +101,7 @@ def check_part(X: Any, y: Any) -> Part:
     """Pair up rows and targets, turning a sparse X into CSR once, so that rows can be taken."""
     if count_paired_rows(X, y) == 0:
         raise ValueError("X and y have no rows.")
+    check_finite(np.asarray(y), name="y")
     return Part(X.tocsr() if hasattr(X, "tocsr") else X, y)
 
 

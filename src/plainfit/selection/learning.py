@@ -25,6 +25,7 @@ from plainfit.selection.trials import (
     Trial,
     check_executor,
     fit_copy,
+    locating_bad_values,
     predict,
     run_trials,
     seeded,
@@ -161,7 +162,10 @@ def _fit_together(model: Any, folds: Folds, sizes: Rows) -> _Sweep | None:
     if not hasattr(model, "nested_losses"):
         return None
     held_out = folds.validation or folds.n_held
-    errors = model.nested_losses(*folds.data, folds.order, folds.starts, sizes, held_out)
+    try:
+        errors = model.nested_losses(*folds.data, folds.order, folds.starts, sizes, held_out)
+    except ValueError:
+        return None  # Separate fits tell a sample that is too small from a real fault.
     if errors is None:
         return None
     weights = np.bincount(folds.training_rows(0)[: sizes[-1]], minlength=len(folds.order))
@@ -189,12 +193,12 @@ def _fit_each(
                     metric,
                     training.head(size),
                     validation,
-                    f"a random sample of {size:,} of the rows",
                     keep_model=repeat == 0 and size == largest,
                     optional=may_drop_sizes and size < largest,
                 )
 
-    outcomes = list(run_trials(trials(), repeats * len(sizes), executor))
+    with locating_bad_values(model, folds.data):
+        outcomes = list(run_trials(trials(), repeats * len(sizes), executor))
     errors = np.array([(each.train_error, each.validation_error) for each in outcomes])
     return errors.reshape(repeats, -1, 2), outcomes[len(sizes) - 1].model
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit._base.checks import column_names, is_sparse
-from plainfit._base.splits import class_codes
+from plainfit._base.splits import class_codes, count_rows
 from plainfit.selection.errors import Metric
 
 Matrix = NDArray[np.float64]
@@ -57,17 +57,21 @@ def find_pattern(metric: Metric, X: Any, y: Any, predicted: Any) -> Pattern | No
 def _pattern_in_residuals(
     columns: Matrix, names: list[str], truth: Matrix, predicted: Matrix
 ) -> Pattern:
+    unit = np.abs(truth).max() or 1  # Fourth powers of these must not overflow.
+    truth, predicted = truth / unit, predicted / unit
     residuals = truth - predicted
     terms, words = _candidate_terms(columns, names, truth)
     # Errors that follow the prediction itself are the mark of too strong a penalty.
     level = _z_scores(predicted.T)
-    terms = np.vstack([level, level**2, level**3, terms])
-    words = ["the size of the prediction"] * (3 * len(level)) + words
+    terms = np.vstack([terms, level, level**2, level**3])
     chosen, left = _select_terms(terms, residuals)
     if not chosen:
         return Pattern()
     share = 1 - np.square(left).sum() / np.square(residuals).sum()
-    return Pattern(float(share), tuple(dict.fromkeys(words[term] for term in chosen)))
+    named = [words[term] for term in chosen if term < len(words)]
+    return Pattern(
+        float(share), tuple(dict.fromkeys(named or ["a trend in the prediction itself"]))
+    )
 
 
 def _pattern_in_classes(
@@ -90,21 +94,27 @@ def _numeric_columns(X: Any) -> tuple[Matrix, list[str]]:
     if is_sparse(X):
         kept = np.argsort(-np.bincount(X.indices), kind="stable")[:_MOST_COLUMNS]
         X, names = X[:, kept].toarray(), tuple(f"x{column}" for column in kept)
-    try:
-        values = np.asarray(X, dtype=np.float64)
-    except (TypeError, ValueError):
-        return np.empty((0, 0)), []
-    values = values.reshape(len(values), -1)
+    values = _as_numbers(X)
     changes = (values[1:] != values[:-1]).sum(axis=0) * np.isfinite(values).all(axis=0)
     kept = np.sort(np.argsort(-changes, kind="stable")[: min(_MOST_COLUMNS, (changes > 0).sum())])
     return values[:, kept], [names[column] if names else f"x{column}" for column in kept]
+
+
+def _as_numbers(X: Any) -> Matrix:
+    """Return X as (rows, columns), with NaN for any column that is not numbers."""
+    try:
+        return np.asarray(X, dtype=np.float64).reshape(count_rows(X), -1)
+    except (TypeError, ValueError):
+        if len(getattr(X, "shape", ())) != 2 or X.shape[1] == 1:
+            return np.full((count_rows(X), 1), np.nan)
+        return np.hstack([_as_numbers(column) for column in np.asarray(X, dtype=object).T])
 
 
 def _candidate_terms(columns: Matrix, names: list[str], truth: Matrix) -> tuple[Matrix, list[str]]:
     """Return the terms, one in each row, and what to call them."""
     z = _z_scores(columns.T)
     curves = [f"a curve in {name}" for name in names]
-    terms, words = [z, z * z], names + curves
+    terms, words = [z, z * z], [f"a trend in {name}" for name in names] + curves
     angles = z * (np.pi / np.ptp(z, axis=1, keepdims=True))
     for frequency in range(2, 2 + min(6, _MOST_WAVES // (2 * len(z)))):
         terms += [np.sin(frequency * angles), np.cos(frequency * angles)]

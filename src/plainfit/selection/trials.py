@@ -5,12 +5,15 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from plainfit._base.checks import check_finite, check_matrix_or_csr
 from plainfit._base.estimator import Estimator, clone
+from plainfit._base.summary import count
 from plainfit._runtime.pool import limit_threads
 from plainfit._runtime.progress import Progress
 from plainfit.selection.errors import Metric, measure_error
@@ -34,8 +37,8 @@ class Trial:
     metric: Metric
     training: Part
     validation: Part
-    #: Completes "while fitting ...", in a note on any error.
-    description: str
+    #: What to call the model in a note on any error.
+    description: str = "the model"
     keep_model: bool = False
     #: Whether the model may refuse these rows, as too few.
     optional: bool = False
@@ -50,7 +53,8 @@ class Trial:
         except Exception as error:
             if self.optional and isinstance(error, ValueError):
                 return Outcome(np.nan, np.nan)
-            error.add_note(f"This happened while fitting {self.description}.")
+            rows = count(self.training.n_rows, "shuffled row")
+            error.add_note(f"This happened while fitting {self.description} to {rows}.")
             raise
         return Outcome(train_error, validation_error, model if self.keep_model else None)
 
@@ -65,6 +69,22 @@ def run_trials(trials: Iterable[Trial], total: int, executor: Executor | None) -
         for outcome in outcomes:
             progress.advance()
             yield outcome
+
+
+@contextmanager
+def locating_bad_values(model: Any, data: Part) -> Iterator[None]:
+    """If a fit fails on a missing value, name its row in the user's X, not in a shuffled sample."""
+    try:
+        yield
+    except ValueError as error:
+        if not _is_ours(model):  # Another model may allow missing values.
+            raise
+        try:
+            rows, names = check_matrix_or_csr(data.X)
+        except (TypeError, ValueError):
+            raise error from error.__cause__
+        check_finite(rows, names)
+        raise
 
 
 def check_executor(executor: object) -> None:
@@ -137,9 +157,12 @@ def predict(model: Any, X: Any) -> Any:
 
 def _protected(model: Any, data: Any) -> Any:
     """Copy rows that trials share, for a model that may write to them. Ours never do."""
-    steps = [step for _, step in getattr(model, "steps", ())]
-    ours = all(isinstance(part, Estimator) for part in (model, *steps))
-    return data if ours or not hasattr(data, "copy") else data.copy()
+    return data if _is_ours(model) or not hasattr(data, "copy") else data.copy()
+
+
+def _is_ours(model: Any) -> bool:
+    steps = getattr(model, "steps", ())
+    return isinstance(model, Estimator) and all(_is_ours(step) for _, step in steps)
 
 
 def _settings(model: Any) -> dict[str, Any]:

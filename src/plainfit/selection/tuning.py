@@ -29,6 +29,7 @@ from plainfit.selection.trials import (
     check_values,
     configured,
     full_name,
+    locating_bad_values,
     predict,
     run_trials,
     seeded,
@@ -145,18 +146,22 @@ def tune(
 
     def trial(params: dict[str, Any]) -> Trial:
         candidate = seeded(configured(model, {names[k]: v for k, v in params.items()}), seed)
-        description = f"with {_write_params(params)}"
+        description = _write_params(params)
         return Trial(candidate, metric, training, validation, description, keep_model=True)
 
     train_error, validation_error = np.empty((2, len(combinations)))
     best, best_model = 0, None
-    outcomes = run_trials(map(trial, combinations), len(combinations), executor)
-    for index, outcome in enumerate(outcomes):
-        train_error[index], validation_error[index] = outcome.train_error, outcome.validation_error
-        if index == 0 or outcome.validation_error < validation_error[best]:
-            best, best_model = index, outcome.model
+    with locating_bad_values(model, data):
+        outcomes = run_trials(map(trial, combinations), len(combinations), executor)
+        for index, outcome in enumerate(outcomes):
+            train_error[index], validation_error[index] = (
+                outcome.train_error,
+                outcome.validation_error,
+            )
+            if index == 0 or outcome.validation_error < validation_error[best]:
+                best, best_model = index, outcome.model
+        predicted = predict(best_model, test.X)
 
-    predicted = predict(best_model, test.X)
     return Tuning(
         best_model=best_model,
         best_params=combinations[best],

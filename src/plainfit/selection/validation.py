@@ -21,6 +21,7 @@ from plainfit.selection.trials import (
     check_values,
     configured,
     full_name,
+    locating_bad_values,
     run_trials,
     seeded,
     write_value,
@@ -123,10 +124,11 @@ def validation_curve(
             training = data if held_out and repeat == 0 else data.take(folds.training_rows(repeat))
             unseen = folds.validation_part(repeat)
             for value, candidate in zip(values, candidates, strict=True):
-                description = f"with {param}={write_value(value)}"
+                description = f"{param}={write_value(value)}"
                 yield Trial(candidate, metric, training, unseen, description)
 
-    outcomes = run_trials(trials(), repeats * len(values), executor)
+    with locating_bad_values(model, data):
+        outcomes = list(run_trials(trials(), repeats * len(values), executor))
     errors = np.array([(each.train_error, each.validation_error) for each in outcomes])
     curve = mean_and_spread(errors.reshape(repeats, -1, 2))
     best_value = values[curve["validation_error"].argmin()]
