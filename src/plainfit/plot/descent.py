@@ -17,7 +17,6 @@ from plainfit.plot.inputs import last_step, learnt, only_column, only_target
 from plainfit.plot.style import (
     AMOUNTS,
     BLUE,
-    FAINT,
     INK,
     RED,
     legend,
@@ -68,12 +67,14 @@ def cost_contours(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
     """
     bowl = _Bowl.of(model, X, y)
     ax = styled(ax, "Contours of the cost", "Intercept", f"Slope of {bowl.column}")
-    intercepts, slopes, costs = bowl.grid(300)
+    intercepts, slopes, costs = bowl.grid(160)
     levels = np.unique(bowl.lowest + (costs.max() - bowl.lowest) * np.geomspace(1e-3, 1, 9))
-    shades = AMOUNTS(np.linspace(0.05, 0.55, len(levels) - 1))
+    shades = AMOUNTS(np.linspace(0.04, 0.42, len(levels) - 1))
     bands = ax.contourf(intercepts, slopes, costs, levels, colors=shades)
     scale = ax.figure.colorbar(bands, ax=ax, label="Cost")
-    scale.set_ticks(levels.tolist(), labels=[number(level) for level in levels], fontsize=9)
+    labels = [number(float(f"{level:.4g}")) for level in levels]
+    scale.set_ticks(levels.tolist(), labels=labels, fontsize=9)
+    ax.locator_params(axis="x", nbins=5)
     ax.grid(False)
     plain_numbers(ax.xaxis, ax.yaxis)
     legend(ax, _draw_path(ax, *bowl.path.T), loc="upper right")
@@ -109,7 +110,6 @@ def cost_surface(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         plain_numbers(axis)
         if np.abs(axis.get_view_interval()).max() >= 1e4:  # Slanted axes have no room for more.
             axis.set_major_formatter(EngFormatter(sep=""))
-        axis.gridlines.set_color(FAINT)
     space.view_init(elev=28, azim=-35 if bowl.mean_x > 0 else -145)
     space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.9)
     legend(space, _draw_path(space, *bowl.path.T, bowl.cost(*bowl.path.T)), loc="upper left")
