@@ -68,7 +68,7 @@ def configure(parser: ArgumentParser) -> None:
     add = add_action(_words, "list the most telling words", "spam words spam.npz").add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("-n", type=int, default=15, help="how many for each side (default: 15)")
-    add("--headers", action="store_true", help="rank the terms of header fields and HTML too")
+    add("--headers", action="store_true", help="rank the terms of header fields too")
     add("--json", action="store_true", help="print JSON")
 
     add_action(

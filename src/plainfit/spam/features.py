@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import compress, count
 from string import ascii_letters, digits
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,11 +15,10 @@ from plainfit.spam.charsets import decode_header
 from plainfit.spam.markup import visible_text
 from plainfit.spam.message import FIELD_VALUE, MAX_TEXT_BYTES, Message, parse_message
 
-#: The labels of the terms that a reader does not see.
-UNSEEN = ("header:", "markup:")
+HEADER = "header:"
 
 _LONGEST_WORD = 40
-_MOST_DIGITS = 12
+_NUMBERS = [*(f"<{length}-digit number>" for length in range(1, 12)), "<long number>"]
 
 # What filters and mail programs write about a message gives its label away in the training mail,
 # and is missing or forged in new mail. The subject has a section of its own.
@@ -46,10 +46,9 @@ _END_TAG = re.compile(r"</[a-zA-Z]++[1-6]?>|<br\b|<!--")
 class _Sections(NamedTuple):
     text: str
     subject: str
-    shared: str  # "link" and "address", if the message has any
+    shared: str  # "link", "address" and "number", if the message has any
     sites: str
     header: str
-    markup: str
 
 
 @dataclass(frozen=True)
@@ -60,13 +59,13 @@ class _Labelled(Analyser):
     after: str = ""
 
     def terms(self, words: list[str]) -> list[str]:
+        stems = self.stems(spell(words))
+        for place in compress(count(), map(str.isdigit, words)):
+            stems[place] = _NUMBERS[min(len(words[place]), len(_NUMBERS)) - 1]
+        if max(map(len, stems), default=0) > _LONGEST_WORD:
+            stems = [stem if len(stem) <= _LONGEST_WORD else "<long word>" for stem in stems]
         before, after = self.before, self.after
-        return [
-            stem and f"{before}{stem if len(stem) <= _LONGEST_WORD else '<long word>'}{after}"
-            if not word.isdigit()
-            else f"{before}<{min(len(word), _MOST_DIGITS)}-digit number>"
-            for word, stem in zip(words, self.stems(spell(words)), strict=True)
-        ]
+        return [stem and f"{before}{stem}{after}" for stem in stems] if before else stems
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def mail_encoder(language: str | None, headers: bool) -> Encoder:
         _Labelled(language, before="subject:"),
         _Labelled(before="<", after=">"),
         _Labelled(before="site:"),
-        *(_Labelled(before=label) for label in UNSEEN),
+        _Labelled(before=HEADER),
     )
     return Encoder(partial(_batch_sections, headers=headers), analysers)
 
@@ -108,14 +107,14 @@ def _sections(item: str | bytes, headers: bool) -> _Sections:
     sites: list[str] = []
     text = _cut(f"{subject}\n{message.body}", _AFTER_SCHEME, ascii_letters, sites)
     text = _cut(text, _AFTER_WWW, "", sites)
-    markup = _cut(message.html_attributes, _AFTER_SCHEME, ascii_letters, sites)
+    sites += _AFTER_SCHEME.findall(message.html_attributes)
     n_links = len(sites)
     if "@" in text:
         text = _cut(text, _AFTER_MAILBOX, _MAILBOX_CHARACTERS, sites)
     shared = "link " * bool(n_links) + "address" * (len(sites) > n_links)
-    if not headers:
-        return _Sections(text, subject, shared, " ".join(sites), "", "")
-    return _Sections(text, subject, shared, " ".join(sites), _header_text(message.header), markup)
+    shared += " number" * any(map(text.__contains__, digits))
+    header = _header_text(message.header) if headers else ""
+    return _Sections(text, subject, shared, " ".join(sites), header)
 
 
 def _as_message(text: str) -> Message:

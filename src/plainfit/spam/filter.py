@@ -17,10 +17,11 @@ from plainfit.models.presence import bags
 from plainfit.models.presence.analysis import check_language
 from plainfit.models.presence.counts import Rows
 from plainfit.models.presence.encoder import Encoder
-from plainfit.spam.features import UNSEEN, mail_encoder
+from plainfit.spam.features import HEADER, mail_encoder
 from plainfit.spam.scoring import PARTS, Mistakes, Scorer, inverse_lengths
 
 _SPAM_NAMES = ("spam", "junk")
+_MANY_MESSAGES = 1_000  # from here on, a word that only one message holds is noise
 
 
 class TopWords(NamedTuple):
@@ -38,11 +39,10 @@ class SpamFilter(Classifier):
     Parameters
     ----------
     max_features : int or None, default 50,000
-        The size of the vocabulary.
+        The most words to learn. They are those in the most messages.
     headers : bool, default True
-        Whether to learn from how a message was sent and built: its header fields and the
-        attributes of its HTML. False leaves the subject, the text and the links. Fields that
-        filters write are never used.
+        Whether to learn from header fields other than the subject. Fields that filters write are
+        never used.
     C : float or "auto", default "auto"
         How closely the SVM follows the training mail. "auto" tunes it on held-out messages.
     risk : float, optional
@@ -143,7 +143,7 @@ class SpamFilter(Classifier):
         labels = y.compute() if is_dask(y) else list(y) if isinstance(y, Iterator) else y
         classes, codes = check_labels(labels, seen.n_documents)
         spam_class = _spam_class(classes.tolist(), self.spam_label)
-        chosen = seen.choose(most)
+        chosen = seen.choose(most, 2 if seen.n_documents >= _MANY_MESSAGES else 1)
         if not len(chosen):
             raise ValueError("The messages hold no words to learn from.")
         is_spam = codes == spam_class
@@ -207,13 +207,13 @@ class SpamFilter(Classifier):
         """Return the n words that point most to spam, and the n that point most to good mail.
 
         A weight is about the log-odds that the word adds to a message of the usual length. With
-        `headers`, terms from header fields and HTML attributes are ranked too.
+        `headers`, terms from header fields are ranked too.
         """
         self._check_fitted()
         n = check_int("n", n)
         order = np.argsort(-self.weights_, kind="stable")
         if not headers:
-            order = order[[not word.startswith(UNSEEN) for word in self.words_[order]]]
+            order = order[[not word.startswith(HEADER) for word in self.words_[order]]]
         spam, ham = order[:n], order[::-1][:n]
         return TopWords(
             [(self.words_[i], float(self.weights_[i])) for i in spam if self.weights_[i] > 0],

@@ -12,7 +12,6 @@ from plainfit.models.svm import LinearSVC, PresenceRows
 from plainfit.spam.scoring import Scorer, inverse_lengths
 
 _CANDIDATES = (0.3, 1.0, 3.0, 10.0, 30.0)
-_UNTUNED_C = 3.0
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 250  # of the rarer class
 _TOLERANCE = 1e-2
@@ -65,32 +64,48 @@ def _learn(
     hold_out_all: bool,
 ) -> Lesson:
     """Tune C if it is None and calibrate on held-out quarters, then fit to all `usable` rows."""
-    candidates: Sequence[float] = _CANDIDATES if C is None else [C]
+    whole = _Problem(rows, width, is_spam, usable)
+    # A message that gives no evidence is not spam, so only a negative intercept is allowed.
+    fit_intercept = next(whole.path([_CANDIDATES[0]], fit_intercept=True)).intercept < 0
+
+    candidates = _CANDIDATES if C is None else (C,)
     folds = list(_folds(is_spam, usable, rng, hold_out_all))
     held_out = np.concatenate([np.empty(0, np.intp), *folds])
-    if not folds:
-        C, calibration, scores = C or _UNTUNED_C, np.array([_USUAL_SLOPE, 0]), np.empty(0)
-    else:
-        by_fold = []
-        for fold in folds:
-            training = usable.copy()
-            training[fold] = False
-            held = _take(rows, fold)
-            path = _fit_path(rows, width, is_spam, training, candidates)
-            by_fold.append([scorer.scores(held) for scorer in path])
-        margins = np.hstack(by_fold)
-        fits = [_calibrate(margin, is_spam[held_out]) for margin in margins]
-        best = min(range(len(fits)), key=lambda i: fits[i][1])
-        C, calibration = candidates[best], fits[best][0]
-        scores = calibration[0] * margins[best] + calibration[1]
+    by_fold = [np.empty((len(candidates), 0))]
+    for fold in folds:
+        training = usable.copy()
+        training[fold] = False
+        held = _take(rows, fold)
+        path = _Problem(rows, width, is_spam, training).path(candidates, fit_intercept)
+        by_fold.append(np.array([scorer.scores(held) for scorer in path]))
+    margins = np.hstack(by_fold)
+    lines, losses = zip(*(_calibrate(row, is_spam[held_out]) for row in margins), strict=True)
+    best = int(np.argmin(losses)) if folds else len(candidates) // 2
 
-    (scorer,) = _fit_path(rows, width, is_spam, usable, [C])
-    slope, offset = calibration.tolist()
+    scorer = next(whole.path([candidates[best]], fit_intercept))
+    slope, offset = lines[best].tolist()
+    offset = min(offset, max(-slope * scorer.intercept, 0.0))  # no evidence is still not spam
     # This factor cancels in a score. It makes each weight the word's push in a usual message.
-    unit = np.median(inverse_lengths(rows, scorer.scales))
-    intercept = slope * scorer.intercept + offset
-    calibrated = Scorer(unit * slope * scorer.weights, unit * scorer.scales, intercept)
-    return Lesson(calibrated, C, [Trial(held_out, scores)])
+    unit = np.median(whole.row_scales)
+    calibrated = Scorer(
+        unit * slope * scorer.weights, unit * scorer.scales, slope * scorer.intercept + offset
+    )
+    return Lesson(calibrated, candidates[best], [Trial(held_out, slope * margins[best] + offset)])
+
+
+class _Problem:
+    """The training rows as the SVM sees them: columns weighted, and rows of unit length."""
+
+    def __init__(self, rows: Rows, width: int, is_spam: Array, training: Array) -> None:
+        self.scales = _column_scales(rows, width, is_spam, training)
+        self.row_scales = inverse_lengths(rows, self.scales)
+        self.X = PresenceRows(rows.indptr, rows.indices, width, self.row_scales, self.scales)
+        self.y, self.weights = is_spam, training.astype(np.float64)
+
+    def path(self, Cs: Sequence[float], fit_intercept: bool) -> Iterator[Scorer]:
+        svm = LinearSVC(fit_intercept=fit_intercept, tol=_TOLERANCE)
+        for fitted in svm.fit_path(self.X, self.y, Cs, self.weights):
+            yield Scorer(fitted.coef_[0] * self.scales, self.scales, float(fitted.intercept_[0]))
 
 
 def _take(rows: Rows, chosen: Array) -> Rows:
@@ -117,27 +132,18 @@ def _folds(
             return
 
 
-def _fit_path(
-    rows: Rows, width: int, is_spam: Array, training: Array, Cs: Sequence[float]
-) -> Iterator[Scorer]:
-    scales = _column_scales(rows, width, is_spam, training)
-    scaled = PresenceRows(*rows, width, inverse_lengths(rows, scales), scales)
-    for svm in LinearSVC(tol=_TOLERANCE).fit_path(scaled, is_spam, Cs, training.astype(float)):
-        yield Scorer(svm.coef_[0] * scales, scales, float(svm.intercept_[0]))
-
-
 def _column_scales(rows: Rows, width: int, is_spam: Array, training: Array) -> Array:
     """Weigh each term by its rarity, and by how unevenly the two classes use it.
 
-    The second is the log-count ratio of Wang and Manning's NBSVM. Under a root, and with a floor,
-    it guides the SVM without deciding for it.
+    The second is the log-count ratio of Wang and Manning's NBSVM. With 1 added, it guides the SVM
+    without silencing the terms that both classes use.
     """
     group = np.where(training, is_spam, 2) * width
     cells = np.repeat(group, np.diff(rows.indptr)) + rows.indices
     ham, spam, _ = np.bincount(cells, minlength=3 * width).reshape(3, width)
     ratio = np.log((spam + 1) / (spam + 1).sum() / ((ham + 1) / (ham + 1).sum()))
     rarity = 1 + np.log(training.sum() / np.maximum(ham + spam, 1))
-    return np.where(ham + spam > 0, np.sqrt((0.5 + np.abs(ratio)) * rarity), 0)
+    return np.where(ham + spam > 0, (1 + np.abs(ratio)) * np.sqrt(rarity), 0)
 
 
 def _calibrate(margins: Array, is_spam: Array) -> tuple[Array, float]:
