@@ -53,9 +53,10 @@ cdef class Table:
         self, X, const double[:, ::1] y, const double[::1] weights, const double[::1] centre
     ):
         self.count, self.width = X.shape
-        self.targets = 0 if y is None else y.shape[1]
-        self.y = NULL if y is None else &y[0, 0]
-        self.weights = NULL if weights is None else &weights[0]
+        if y is not None:
+            self.y, self.targets = &y[0, 0], y.shape[1]
+        if weights is not None:
+            self.weights = &weights[0]
         self.centre = &centre[0]
         self.is_sparse = not isinstance(X, np.ndarray)
         if self.is_sparse:

@@ -12,11 +12,11 @@ from functools import partial
 
 import numpy as np
 
-from plainfit._base.blocks import RowSource
+from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array
 from plainfit._base.passes import extend, factor_of, products_of
 from plainfit._base.scatter import Scatter
-from plainfit.models.regression.factored import by_factor, noise_along
+from plainfit.models.regression.factored import Spectrum, by_factor, by_spectrum, noise_along
 from plainfit.models.regression.problem import EPSILON, Settings
 from plainfit.models.regression.rows import error_sums
 from plainfit.models.regression.system import Solution, System, squared_norms
@@ -26,6 +26,7 @@ _CORRECTABLE_INFLATION = 1e9  # up to here, one correction restores them
 _LEAST_UNEXPLAINED = 1e-7  # below this share, subtracting sums of squares leaves too few digits
 _LEAST_CLEAR_EIGENVALUE = 1e-5
 _SMALL_MATRIX = 48
+_MOST_POLISHED = 1 << 15  # values in X: extended precision has no BLAS
 
 
 def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
@@ -41,7 +42,10 @@ def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
         if solution := _without_dependence(system, source, precision):
             return system, solution
     system = System(factor_of(source), width, settings)
-    return system, by_factor(system, system.factor(), precision)
+    solution = by_factor(system, system.factor(), precision)
+    if isinstance(source, Block) and source.X.size <= _MOST_POLISHED and solution.root is not None:
+        solution = _polished(system, solution, source)
+    return system, solution
 
 
 def solve_more(
@@ -141,26 +145,39 @@ def _corrected(system: System, solution: Solution, source: RowSource) -> Solutio
 
 def _without_dependence(system: System, source: RowSource, precision: float) -> Solution | None:
     """Solve from the products, if the rows show each direction too faint for them to be empty."""
+    if system.settings.alpha:
+        return None  # A penalty leaves no direction empty.
     n, products, used = system.width, system.products(), np.flatnonzero(system.used)
     norms = np.sqrt(products.diagonal()[used])
     values, vectors = np.linalg.eigh(products[np.ix_(used, used)] / norms / norms[:, None])
-    faint = np.count_nonzero(values < _LEAST_CLEAR_EIGENVALUE)
-    if not faint:
+    clear = values >= _LEAST_CLEAR_EIGENVALUE
+    error = EPSILON * (values[-1] / values[clear][0]) ** 0.5
+    noise = noise_along(vectors.T, system.rounding(precision)[used] / norms, error)
+    allowed = noise[~clear] ** 2
+    if clear.all() or (values[~clear] > allowed + 64 * EPSILON * values[-1]).any():
         return None
-    lengths, clear, empty = np.sqrt(values[faint:, None]), vectors.T[faint:], vectors.T[:faint]
-    error = EPSILON / float(lengths[0, 0])
-    noise = noise_along(empty, system.rounding(precision)[used] / norms, error * lengths[-1, 0])
-    if (values[:faint] > noise**2 + 64 * EPSILON * values[-1]).any():
+    faint = np.zeros((len(allowed), n))
+    faint[:, used] = vectors.T[~clear] / norms
+    if (_error_sums(system, source, faint, fit=False)[:, 0] > allowed).any():
         return None
-    directions = np.zeros((faint, n))
-    directions[:, used] = empty / norms
-    if (_error_sums(system, source, directions, fit=False)[:, 0] > noise**2).any():
-        return None
-    factor = np.zeros((len(clear), len(products)))
-    factor[:, used] = clear * lengths * norms
-    factor[:, n:] = (clear / lengths / norms) @ products[used, n:]
-    solution = by_factor(system, factor, precision, error)
-    squares = solution.squares + system.y_squares - squared_norms(factor[:, n:])
-    if not _has_residuals(system, squares):
-        squares = _error_sums(system, source, solution.slopes)[:, 0]
+    lengths = np.sqrt(values * clear)
+    targets = (products[n:, used] / norms) @ vectors * (clear / np.where(clear, lengths, 1))
+    solution = by_spectrum(system, Spectrum(norms, lengths, vectors.T, targets, noise))
+    if _has_residuals(system, solution.squares):
+        return solution
+    squares = _error_sums(system, source, solution.slopes)[:, 0]
     return solution._replace(squares=np.maximum(squares, 0))
+
+
+def _polished(system: System, solution: Solution, block: Block) -> Solution:
+    """Win back the last digit that QR loses, by a Newton step in extended precision."""
+    assert solution.root is not None
+    assert block.y is not None
+    X = block.X.astype(np.longdouble) - system.centre
+    errors = X @ solution.slopes.T + system.level - block.y
+    if system.settings.fit_intercept:
+        errors -= np.average(errors, axis=0, weights=block.weights)
+    if block.weights is not None:
+        errors *= block.weights[:, None]
+    gradient = (errors.T @ X + system.penalty * solution.slopes).astype(np.float64)
+    return solution._replace(slopes=solution.slopes - gradient @ solution.root.T @ solution.root)

@@ -5,6 +5,8 @@ Where several answers fit equally well, the one with the smallest slopes is chos
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from plainfit._base.checks import Array
@@ -14,20 +16,30 @@ from plainfit.models.regression.system import Solution, System, squared_norms
 _WIDEST_SVD = 2048  # with fewer rows than columns, an n x n SVD is affordable up to here
 
 
-def by_factor(system: System, factor: Array, precision: float, error: float = EPSILON) -> Solution:
-    """Solve, given the relative `precision` of the data, and the relative `error` of the factor."""
+class Spectrum(NamedTuple):
+    """An SVD of the columns in use, each scaled to unit length."""
+
+    norms: Array  # (u,) the lengths that they had
+    values: Array  # (u,) singular values, with zeros to make up the number
+    directions: Array  # (u, u) right singular vectors, as rows
+    targets: Array  # (t, u) y along each left singular vector
+    noise: Array  # (u,) how much of each value could be mere error
+
+
+def by_factor(system: System, factor: Array, precision: float) -> Solution:
+    """Solve, for data that came rounded to the relative `precision`."""
     n, used, settings = system.width, system.used, system.settings
     A, b = factor[:, :n], factor[:, n:]
     varying = A if used.all() else A[:, used]
-    slopes, collinear = np.zeros((b.shape[1], n)), np.zeros(n, bool)
-    rank = system.columns.count - settings.fit_intercept
+    slopes, most = np.zeros((b.shape[1], n)), system.columns.count - settings.fit_intercept
     if not used.any():
-        rank, uncertainty = 0, system.uncertainty(np.zeros((0, n)))
-    elif rank < varying.shape[1] and (found := _by_rows(system, varying, b)) is not None:
-        slopes[:, used], collinear[used], uncertainty = found, not settings.alpha, None
+        solution = Solution(slopes, system.y_squares, 0, used, system.uncertainty(np.zeros((0, n))))
+    elif most < varying.shape[1] and (found := _by_rows(system, varying, b)) is not None:
+        slopes[:, used] = found
+        solution = Solution(slopes, system.y_squares, most, used & (not settings.alpha), None)
     else:
-        slopes, collinear, rank, uncertainty = _by_columns(system, varying, b, precision, error)
-    return Solution(slopes, squared_norms(A @ slopes.T - b), rank, collinear, uncertainty)
+        solution = by_spectrum(system, _spectrum_of(system, varying, b, precision))
+    return solution._replace(squares=squared_norms(A @ solution.slopes.T - b))
 
 
 def noise_along(directions: Array, rounding: Array, arithmetic: float) -> Array:
@@ -56,45 +68,52 @@ def _by_rows(system: System, A: Array, b: Array) -> Array | None:
     return np.asarray(slopes / units)
 
 
-def _by_columns(
-    system: System, A: Array, b: Array, precision: float, error: float
-) -> tuple[Array, Array, int, Array | None]:
-    """Return the slopes, collinear columns, rank and uncertainty, by SVD of unit columns."""
+def _spectrum_of(system: System, A: Array, b: Array, precision: float) -> Spectrum:
     used = system.used
     if system.settings.alpha:
         A = np.vstack([A, np.diag(np.sqrt(system.penalty[used]))])
     norms = np.sqrt(squared_norms(A))
-    A = A / norms
-    left, values, right = _complete_svd(A)
-    rounding = system.rounding(precision)[used] / norms
-    noise = noise_along(right[: len(values)], rounding, error * values[0])
-    kept = np.flatnonzero(values > noise)
-    root = np.zeros((len(kept), system.width))
-    root[:, used] = right[kept] / values[kept, None] / norms
-    slopes = (b.T @ left[: len(b), kept]) @ root
-    collinear, uncertainty = np.zeros(system.width, bool), system.uncertainty(root)
-    if len(kept) < len(norms):
-        # A weight below this, in an empty direction, is only that direction's own error.
-        blur = noise.max() / values[kept].min()
-        involved = abs(np.delete(right, kept, axis=0)).max(axis=0) > min(blur, 1e-3)
-        collinear[used] = involved
-        _, values, right = _complete_svd(A[:, involved])
-        free = right[np.count_nonzero(values > noise.max()) :] / norms[involved]
-        found = slopes[:, collinear]
-        smallest = _smallest(found, free, system.units[collinear])
-        # Across wildly different scales, small slopes can mean huge terms that must cancel.
-        if abs(smallest * norms[involved]).max() <= 1e4 * np.sqrt(system.y_squares.max()):
-            slopes[:, collinear] = smallest
-        if uncertainty is not None:
-            shifts = free * system.centre[collinear]
-            moves_intercept = abs(shifts.sum(axis=1)) > max(blur, 1e-9) * abs(shifts).sum(axis=1)
-            uncertainty[np.append(moves_intercept.any(), collinear)] = np.nan
-    return slopes, collinear, len(kept), uncertainty
+    left, values, directions = _complete_svd(A / norms)
+    noise = noise_along(directions, system.rounding(precision)[used] / norms, EPSILON * values[0])
+    return Spectrum(norms, values, directions, b.T @ left[: len(b)], noise)
 
 
 def _complete_svd(A: Array) -> tuple[Array, Array, Array]:
-    """Return an SVD with a right vector for every column."""
-    return np.linalg.svd(A, full_matrices=len(A) < A.shape[1])
+    """Return an SVD with a value for every column."""
+    padding = np.zeros((max(A.shape[1] - len(A), 0), A.shape[1]))
+    return np.linalg.svd(np.vstack([A, padding]), full_matrices=False)
+
+
+def by_spectrum(system: System, spectrum: Spectrum) -> Solution:
+    """Solve along the directions that are not empty. The squared errors come by subtraction."""
+    norms, values, directions, targets, noise = spectrum
+    kept = values > noise
+    root = np.zeros((np.count_nonzero(kept), system.width))
+    root[:, system.used] = directions[kept] / values[kept, None] / norms
+    slopes = targets[:, kept] @ root
+    collinear, uncertainty = np.zeros(system.width, bool), system.uncertainty(root)
+    squares = system.y_squares - squared_norms(targets.T[kept])
+    if kept.all():
+        return Solution(slopes, squares, len(root), collinear, uncertainty, root=root)
+
+    # A weight below this, in an empty direction, is only that direction's own error.
+    blur = min(noise.max() / values[kept].min(), 1e-3)
+    collinear[system.used] = involved = abs(directions[~kept]).max(axis=0) > blur
+    free, columns = directions[~kept][:, involved], values[:, None] * directions[:, involved]
+    if squared_norms(columns @ free.T).max() > noise.max() ** 2:
+        # Without those small weights the directions are no longer empty, so find them afresh.
+        _, lengths, free = _complete_svd(columns)
+        free = free[lengths <= noise.max()]
+    free = free / norms[involved]
+    smallest = _smallest(slopes[:, collinear], free, system.units[collinear])
+    # Across wildly different scales, small slopes can mean huge terms that must cancel.
+    if abs(smallest * norms[involved]).max() <= 1e4 * np.sqrt(system.y_squares.max()):
+        slopes[:, collinear] = smallest
+    if uncertainty is not None:
+        shifts = free * system.centre[collinear]
+        moves_intercept = abs(shifts.sum(axis=1)) > max(blur, 1e-9) * abs(shifts).sum(axis=1)
+        uncertainty[np.append(moves_intercept.any(), collinear)] = np.nan
+    return Solution(slopes, squares, len(root), collinear, uncertainty)
 
 
 def _smallest(slopes: Array, free: Array, squared_units: Array) -> Array:

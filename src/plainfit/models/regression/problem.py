@@ -55,7 +55,8 @@ class Columns(NamedTuple):
 
     def y_squares(self, fit_intercept: bool) -> Array:
         """Return each target's sum of squares before any column explains it."""
-        return self.weight * (self.y_variance + (0 if fit_intercept else self.y_mean**2))
+        squares = self.y_variance if fit_intercept else self.y_variance + self.y_mean**2
+        return np.asarray(self.weight * squares)
 
 
 class Line(NamedTuple):

@@ -15,7 +15,7 @@ from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit.models.regression.problem import EPSILON, Columns
 
-_LEAST_TASK, _MOST_TASK = 1 << 18, 1 << 24  # in stored values
+_LEAST_TASK, _MOST_TASK = 1 << 20, 1 << 24  # in stored values
 _SPARSE_COST = 4  # a stored value takes about as long as this many dense ones
 _DENSE_BLOCK_CELLS = 1 << 21
 

@@ -18,7 +18,7 @@ class Solution(NamedTuple):
     collinear: Array  # (n,) bool
     uncertainty: Array | None  # as in `Line`
     inflation: float = np.inf  # the most that correlation multiplies a slope's variance by
-    root: Array | None = None  # (n, n): root.T @ root inverts the penalised products
+    root: Array | None = None  # root.T @ root inverts the penalised products
 
 
 class System:
