@@ -16,7 +16,7 @@ class TestRegress:
         assert list(facts["columns_left_out"]) == ["Id", "Model"]
 
     def test_a_category_is_one_in_any_letter_case(self, plainfit, cars):
-        cars.loc[::7, "Fuel"] = cars.Fuel[::7].str.upper()
+        cars.loc[::7, "Fuel"] = cars.Fuel[::7].str.upper() + "."
         cars.to_csv("cars.csv", index=False)
         facts = plainfit("regress cars.csv --target Price --json").json
         assert facts["feature_names_in"][2:] == ["Fuel=Gas", "Fuel=Petrol"]

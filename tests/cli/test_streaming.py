@@ -62,3 +62,12 @@ def test_scores_and_predictions(plainfit, big, shrink_memory):
     shrink_memory()
     for streamed, expected in zip(outputs(), held, strict=True):
         np.testing.assert_allclose(streamed, expected, atol=1e-8)
+
+
+def test_pixels_that_turn_out_not_to_be_bytes(plainfit, rng, shrink_memory):
+    X = rng.integers(0, 256, (400, 64)).astype(float)
+    X[-1, 0] = 300.5
+    np.savetxt("pixels.csv", X, "%g", ",")
+    shrink_memory()
+    facts = plainfit("pca pixels.csv --no-standardize --components 64 --json").json
+    np.testing.assert_allclose(facts["explained_variance"], np.linalg.eigvalsh(np.cov(X.T))[::-1])

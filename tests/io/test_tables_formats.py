@@ -47,10 +47,12 @@ def test_a_workbook_with_a_cover_a_title_and_a_margin(tmp_path):
 
 
 def test_a_workbooks_numbers_do_not_depend_on_the_mark_of_its_text(tmp_path):
-    path = workbook(tmp_path / "book.xlsx", Data=[["x"], [1.234], [2.5], ["3,5"]])
-    with pytest.raises(ValueError, match="Row 4 of 'x' has '3,5'"):
+    path = workbook(tmp_path / "book.xlsx", Data=[["x"], [1.234], ["2.500"], ["3,5"]])
+    assert pf.read_table(path)["x"].tolist() == [1.234, 2500, 3.5]
+    workbook(path, Data=[["x"], [1.5], ["2.500"]])
+    with pytest.raises(ValueError, match=r"Row 3 has '2.500'.*--decimal"):
         pf.read_table(path)
-    assert pf.read_table(path, decimal=",")["x"].tolist() == [1.234, 2.5, 3.5]
+    assert pf.read_table(path, decimal=".")["x"].tolist() == [1.5, 2.5]
 
 
 def test_parquet(tmp_path, monkeypatch):

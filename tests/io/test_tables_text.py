@@ -127,7 +127,7 @@ def test_layouts(read, content, expected):
         ("a,b\n1 kg,2\n2 kg,2\n500 g,3\n", "Row 4 of 'a' has '500 g'"),
         ("a,b\n10%,2\n20%,2\n30,3\n", "Row 4 of 'a' has '30'"),
         ("a;b\n1.5;1\n2.5;2\n3,5;3\n", "Row 4 of 'a' has '3,5'.*--decimal"),
-        ("a;b\n1.234;1\n2.345;2\n", "Row 2 of 'a' has '1.234', which is 1.234 .* 1234 .*--decimal"),
+        ("a;b\n1.234;1\n2.345;2\n", "Row 2 of 'a' has '1.234', where .*--decimal"),
         ('a,b\n"1,234",1\n5,2\n', "--decimal"),
         ("x\n1,5\n2,5\n", "--separator"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "Row 3 .* more cells"),

@@ -43,7 +43,7 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
     add("--separator", type=_separator, metavar="CHAR", help="between cells; or 'tab', or 'space'")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the columns have names")
-    add("--skip-rows", type=int, metavar="N", help="the number of rows above the table")
+    add("--skip-rows", type=_whole, metavar="N", help="the number of rows above the table")
     add("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
     add("--sheet", metavar="NAME", help="the sheet of a workbook (default: the largest)")
     add("--variables", type=_names, default=[], metavar="X,y", help="those to use of a .mat file")
@@ -69,7 +69,7 @@ def _add_network(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--pca", type=_components, metavar="SHARE", help="compress the columns with PCA first")
     add("--hidden", type=_sizes, metavar="N[,N]", help="units in each hidden layer (default: 128)")
-    add("--seed", type=int, default=0, metavar="N", help="for the random choices (default: 0)")
+    add("--seed", type=_whole, default=0, metavar="N", help="for the random choices (default: 0)")
 
 
 def _pca(parser: argparse.ArgumentParser) -> None:
@@ -206,6 +206,12 @@ def _names(text: str) -> list[str]:
 
 def _separator(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text.lower(), text)
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
 
 
 def _count(text: str) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.io.tables.options import Options, TableError, flag
+from plainfit.io.tables.options import Options, TableError, ambiguous_number, flag
 from plainfit.io.tables.spelling import GROUP_MARKS, MISSING_WORDS, SIGNS, UNIT, number_pattern
 from plainfit.io.tables.table import Column
 
@@ -123,7 +123,7 @@ class CellReader:
         # Categories share one Python string each, which saves time and memory.
         distinct = cells.drop_nulls().unique()
         codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
-        return np.array([*distinct.str.normalize("NFC"), None], object)[codes.to_numpy()]
+        return np.array([*distinct.str.normalize("NFC"), None], object).take(codes.to_numpy())
 
     def _present(self, cells: pl.Series) -> pl.Series:
         return cells.filter(~cells.str.to_lowercase().is_in(self._missing))
@@ -187,11 +187,7 @@ class CellReader:
             differ &= cells.str.contains(",", literal=True)
         if differ.any():
             at = differ.arg_true()[0]
-            raise TableError(
-                f"Row {rows[at]} of {name!r} has {cells[at]!r}, which is {by_point[at]:.15g} if "
-                f"the decimal mark is '.' and {by_comma[at]:.15g} if it is ','. "
-                f"Say which with {flag('decimal')}."
-            )
+            raise ambiguous_number(f"Row {rows[at]} of {name!r}", cells[at])
 
     def _refuse_strays(self, name: str, cells: pl.Series, read: pl.Series, rows: Rows) -> None:
         if read.null_count() == cells.null_count():

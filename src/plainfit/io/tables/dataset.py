@@ -160,8 +160,8 @@ class Dataset:
         elif looks_like_classes(y):
             return y
         raise TableError(
-            f"{self.target!r} has {len(set(y.tolist())):,} different values in {len(y):,} rows, "
-            "so they do not look like classes. 'regress' predicts numbers."
+            f"{self.target!r} has {count(len(set(y.tolist())), 'distinct value')} in "
+            f"{count(len(y), 'row')}, which do not look like classes. 'regress' predicts numbers."
             + ("" if is_text(y) else " If they are classes, name the column with --text.")
         )
 
@@ -178,7 +178,8 @@ class Dataset:
                 f"{tally.reasons()}."
             )
         reasons = [f"{name!r} ({reason})" for name, reason in self.left_out.items()]
-        omitted = [f"Columns left out: {listing(reasons)}."] if reasons else []
+        basis = "" if self.is_whole else ", judging by the first rows"
+        omitted = [f"Columns left out{basis}: {listing(reasons)}."] if reasons else []
         return Summary(" ".join([rows, *omitted, *self.encoder.describe_categories()]))
 
     def _screen(

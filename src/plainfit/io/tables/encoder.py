@@ -25,7 +25,7 @@ _MISSING, _UNKNOWN = -1, -2
 
 def category_key(text: str) -> str:
     """Return the form in which two spellings of one category are equal."""
-    folded = fold(text)
+    folded = fold(text).rstrip(".")
     # In a code as short as "a" or "Aa", the letter case is the meaning.
     return text if len(folded) <= 2 and folded not in ("no", "ja") else folded
 

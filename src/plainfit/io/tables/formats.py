@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import gzip
-import io
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from plainfit.io.tables.names import find_columns, list_names, suggest
 from plainfit.io.tables.options import Options, TableError, flag
 from plainfit.io.tables.table import Table
 
@@ -47,7 +43,9 @@ def open_source(path: Path, options: Options) -> Source:
 
         return MatrixFile(path, options, is_matlab=start.startswith(b"MATLAB"))
     if start.startswith(_WORKBOOK_SIGNATURES):
-        return _open_workbook(path, options)
+        from plainfit.io.tables.workbook import open_workbook
+
+        return open_workbook(path, options)
     return _open_text(path, options, gzipped=start.startswith(b"\x1f\x8b"))
 
 
@@ -85,43 +83,3 @@ def _find_encoding(head: bytes) -> str:
             f"If it is text, name its encoding with {flag('encoding')}."
         )
     return match.encoding
-
-
-def _open_workbook(path: Path, options: Options) -> Source:
-    """Spell one sheet out as CSV, so that titles and stray words are found as in any other file."""
-    from python_calamine import CalamineWorkbook
-
-    from plainfit.io.tables.delimited import DelimitedText
-
-    with path.open("rb") as stream:
-        book = CalamineWorkbook.from_filelike(stream)
-    titles = book.sheet_names
-    if options.sheet is not None:
-        try:
-            titles = [titles[find_columns([options.sheet], titles)[0]]]
-        except ValueError:
-            hint = suggest(options.sheet, titles)
-            raise TableError(f"There is no sheet {options.sheet!r}. {hint}") from None
-    opened = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-    sheets = [sheet for sheet in opened if sheet.height]
-    if not sheets:
-        raise TableError("The workbook holds no rows.")
-    # A cover sheet is small beside the data.
-    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    decimal = options.decimal or "."
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [_spell(cell, decimal) for cell in row] for row in sheet.to_python(skip_empty_area=False)
-    )
-    settled = replace(options, separator="\t", decimal=decimal)
-    source = DelimitedText(lambda: io.StringIO(text.getvalue(), newline=None), settled)
-    if len(sheets) > 1:
-        others = list_names([other.name for other in sheets if other is not sheet])
-        source.notes.append(
-            f"Reading the largest sheet, {sheet.name!r}, not {others}; {flag('sheet')} chooses."
-        )
-    return source
-
-
-def _spell(cell: object, decimal: str) -> object:
-    return repr(cell).removesuffix(".0").replace(".", decimal) if type(cell) is float else cell

@@ -32,7 +32,7 @@ def tidy_names(headings: Iterable[str]) -> tuple[str, ...]:
 
 def fold(name: str) -> str:
     """Return the form in which two spellings of one name are equal."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[str], *, numbers: bool = True) -> list[int]:

@@ -39,6 +39,14 @@ class Options:
                 object.__setattr__(self, name, [value])
 
 
+def ambiguous_number(place: str, cell: str) -> TableError:
+    """Ask about a cell such as "1,234"."""
+    return TableError(
+        f"{place} has {cell!r}, where the mark could set off decimals or thousands. "
+        f"Say which with {flag('decimal')}: the decimal mark, '.' or ','."
+    )
+
+
 def flag(option: str) -> str:
     """Name an option for both kinds of user."""
     return f"--{option.replace('_', '-')} ({option}= in Python)"

@@ -24,6 +24,7 @@ Types = Sequence[type[pl.DataType]]
 
 BLOCK_CHARACTERS = 8 << 20
 MAX_LINE_CHARACTERS = 16 << 20
+_WIDE = 200
 
 
 def read_line(stream: TextIO) -> str:
@@ -56,7 +57,8 @@ class RecordReader:
 
     def next_text(self) -> str:
         """Return the next block of whole lines, or "" at the end."""
-        text = self._stream.read(BLOCK_CHARACTERS)
+        # Each column has a fixed cost for each block, which larger blocks spread.
+        text = self._stream.read(BLOCK_CHARACTERS * (2 if len(self._names) > _WIDE else 1))
         return text + read_line(self._stream) if text else ""
 
     def parse(self, text: str, types: Types | None, decimal: str) -> pl.DataFrame:

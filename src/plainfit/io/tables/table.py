@@ -39,8 +39,14 @@ def natural_type(column: Column) -> Column:
 
 def stack(columns: Sequence[Column]) -> NDArray[Any]:
     """Set columns of numbers side by side, as uint8 if they are pixels and otherwise float64."""
-    pixels = len(columns) >= PIXEL_COLUMNS and all(map(_holds_bytes, columns))
-    return np.array(columns, dtype=np.uint8 if pixels else np.float64).T
+    if len(columns) < PIXEL_COLUMNS or not all(map(_holds_bytes, columns)):
+        return np.array(columns, dtype=np.float64).T
+    # Images are wanted row by row. Turning a strip at a time saves a copy of the whole.
+    images = np.empty((len(columns[0]), len(columns)), np.uint8)
+    for first in range(0, len(columns), PIXEL_COLUMNS):
+        strip = slice(first, first + PIXEL_COLUMNS)
+        images[:, strip] = np.array(columns[strip], dtype=np.uint8).T
+    return images
 
 
 def _holds_bytes(column: Column) -> bool:
