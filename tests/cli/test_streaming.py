@@ -46,7 +46,7 @@ def test_fits(plainfit, big, shrink_memory, command, keys):
     shrink_memory()
     assert not dataset.Dataset(TableFile(big)).is_whole
     streamed = plainfit(command, big, "--json")
-    assert streamed.err == held.err
+    assert streamed.err.replace(", judging by the first rows", "") == held.err
     for key in keys:
         np.testing.assert_allclose(streamed.json[key], held.json[key], rtol=1e-7)
 
