@@ -134,7 +134,7 @@ def hit_rate(tally, targeted, kinds=(False, True), answers=DIAGNOSES):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    first, stop = map(int, sys.argv[1:] or (10_000, 11_000))
+    first, stop = map(int, sys.argv[1:] or (20_000, 21_000))
     tally = score(range(first, stop))
     groups = {
         f"{name}, {answer}": {"kinds": [kind], "answers": [answer]}

@@ -103,6 +103,6 @@ def test_a_target_decides(parabola, degree, rows, target, expected):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_hit_rate_on_generated_problems():
-    tally = known_problems.score(range(10_000, 10_200))
+    tally = known_problems.score(range(20_000, 20_200))
     assert known_problems.hit_rate(tally, targeted=False)[0] > 0.82
     assert known_problems.hit_rate(tally, targeted=True)[0] > 0.85

@@ -99,10 +99,13 @@ class Evidence:
         return math.sqrt(variance / n_rows)
 
     def _meets(self, target: float) -> bool:
-        allowance = _NEAR_TARGET * target + self._luck(target, self.n_validated)
-        return self.validation_error <= target + allowance
+        # A miss that comes with a wide gap is not put down to luck.
+        luck = self._luck(target, self.n_validated) if self.curves_met else 0
+        return self.validation_error <= (1 + _NEAR_TARGET) * target + luck
 
     def headline(self) -> str:
+        if self.diagnosis == "good" and self.target_error is not None:
+            return "The model is good enough for the target."
         return _HEADLINES[self.diagnosis]
 
     def reasons(self) -> str:
@@ -135,7 +138,9 @@ class Evidence:
             return "More data should help. So should more penalty, or fewer terms."
         if self.diagnosis == "good":
             if not self.curves_met:
-                return "The error is small already, though more data would lower it further."
+                return "More data would lower the error further."
+            if self._missed:
+                return "More terms, or less penalty, would lower the error further."
             return "More data would change little. To do better, look for new, informative columns."
         more_data = "More data will not help." if self.curves_met else "More data is not enough."
         remedy = "Try more terms (a higher degree, more hidden units) or less penalty."
