@@ -18,12 +18,12 @@ from plainfit._kernels.native.svm_rows cimport (
     row_norm,
     sparse_row,
 )
-from plainfit._kernels.native.tiles cimport aligned, dot, multiply
+from plainfit._kernels.native.tiles cimport aligned, dot, multiply, prefetch
 
 QUICK_SWEEPS = True
 
 cdef enum:
-    AHEAD = 4  # rows sent for before their turn
+    AHEAD = 6  # rows sent for before their turn
     DEPTH = 96  # dense rows multiplied at a time
     STRIP = 32  # columns multiplied at a time: DEPTH x STRIP stays in the L1 cache
 
@@ -236,6 +236,14 @@ cdef class Table:
         cdef Row row
         with nogil:
             for k in range(count):
+                if k + 2 * AHEAD < count:
+                    i = rows[k + 2 * AHEAD]
+                    prefetch(&signs[i])
+                    prefetch(&costs[i])
+                    prefetch(&norms[i])
+                    prefetch(&pulls[i])
+                    if self.source.indptr:
+                        prefetch(self.source.indptr + i)
                 i = rows[k]
                 row = visit(&self.source, &rows[k], count - k, buffer.data)
                 slack = 1 - signs[i] * row_dot(&row, &weights[0])

@@ -38,16 +38,25 @@ cdef inline Row sparse_row(const Source* source, Py_ssize_t i) noexcept nogil:
     return row
 
 
+cdef inline void send_for(const void* start, Py_ssize_t size) noexcept nogil:
+    # The processor follows on by itself after the first few cache lines.
+    cdef Py_ssize_t line
+    for line in range(min(size // 64 + 2, 5)):
+        prefetch(<const char*> start + 64 * line)
+
+
 cdef inline void announce(const Source* source, Py_ssize_t i) noexcept nogil:
     """Start row i on its way to the cache: the processor cannot guess a shuffled order."""
-    cdef Py_ssize_t line
-    for line in range(4):
-        if source.centre:
-            prefetch(source.dense.data + i * source.dense.row_stride + 64 * line)
-        else:
-            prefetch(source.indices + source.indptr[i] + 16 * line)
-            if source.values:
-                prefetch(source.values + source.indptr[i] + 8 * line)
+    if source.centre:
+        send_for(
+            source.dense.data + i * source.dense.row_stride,
+            source.width * source.dense.column_stride,
+        )
+        return
+    cdef Row row = sparse_row(source, i)
+    send_for(row.columns, row.length * sizeof(int32_t))
+    if row.values:
+        send_for(row.values, row.length * sizeof(double))
 
 
 cdef inline double gather(

@@ -21,6 +21,7 @@ from plainfit.models.svm.sparse_rows import check_sparse
 from plainfit.models.svm.training import Outcome, Settings, Trainer
 
 _SUMMARY_COLUMNS, _SUMMARY_CLASSES = 10, 20
+_NEGLIGIBLE_WEIGHT = 1e-100  # beside the largest
 
 
 class LinearSVC(Classifier):
@@ -131,7 +132,10 @@ class LinearSVC(Classifier):
         present = np.arange(len(classes))
         if weights is None:
             weights = np.ones(n_rows)
-        elif len(present := np.bincount(codes, weights).nonzero()[0]) < 2:
+        else:
+            weights = np.where(weights > _NEGLIGIBLE_WEIGHT * weights.max(), weights, 0)
+            present = np.bincount(codes, weights).nonzero()[0]
+        if len(present) < 2:
             raise ValueError(
                 "A classifier needs at least 2 classes, but only the class "
                 f"{classes.item(present[0])!r} has any weight."

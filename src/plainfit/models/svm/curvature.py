@@ -27,7 +27,7 @@ class Curvature:
         self._problem, self._design = problem, problem.design
         self._factorising = False
         self._products: Array | None = None
-        self._included = np.zeros(0)
+        self._included = np.zeros(problem.design.n_rows)
         self._updates = 0
 
     def solve(self, curvatures: Array, slope: float, descent: Array) -> Array:
@@ -87,7 +87,7 @@ class Curvature:
             self._updates += len(changed)
             # Each update leaves some rounding behind, so start afresh now and then.
             if len(changed) < len(rows) and self._updates < 8 * len(rows):
-                changes = curvatures - self._included
+                changes = np.subtract(curvatures, self._included, out=self._included)
                 design.total(design.table.add_products, changed, changes, into=self._products)
             else:
                 self._products = None
@@ -97,5 +97,5 @@ class Curvature:
                 self._products = self._problem.C * design.all_products()
             else:
                 self._products = design.products(rows, curvatures)
-        self._included = curvatures.copy()
+        self._included[:] = curvatures
         return self._products

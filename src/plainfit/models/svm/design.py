@@ -27,7 +27,7 @@ SHORTEST_TASK, LONGEST_TASK = 3e5, 2e7
 # Between these shares of entries that are not zero, rows stay in the form that they came in.
 SPARSE_BELOW, DENSE_ABOVE = 0.12, 0.4
 # Beyond this, products of squared lengths overflow.
-LARGEST_NORM = 1e140
+LARGEST_NORM = 1e100
 
 
 class Abandoned(Exception):
@@ -39,6 +39,8 @@ class Design:
 
     Attributes
     ----------
+    weights : ndarray of shape (n_rows,)
+        The rows' weights over `weight_unit`, the largest of them.
     rows : ndarray
         The numbers of the rows whose weight is above zero. No pass reads the others.
     norms : ndarray of shape (n_rows,)
@@ -51,7 +53,8 @@ class Design:
         self, X: Array | SparseRows, names: Names, weights: Array, fit_intercept: bool
     ) -> None:
         self.n_rows, self.width = X.shape
-        self.weights, self.fit_intercept = weights, fit_intercept
+        self.fit_intercept, self.weight_unit = fit_intercept, float(weights.max())
+        self.weights = weights = weights / self.weight_unit
         self.rows = (weights > 0).nonzero()[0]
         self.abandoned = False
         self.centre = np.zeros(self.width)
@@ -129,9 +132,9 @@ class Design:
         if self.abandoned:
             raise Abandoned
 
-    def scores(self, weights: Array) -> Array:
+    def scores(self, weights: Array, into: Array | None = None) -> Array:
         """Return each row's product with weights, (width + 1,), whose last is the intercept."""
-        out = np.zeros(self.n_rows)
+        out = np.zeros(self.n_rows) if into is None else into
         self.each(lambda part: self.table.scores(part, weights, out), self.rows)
         return out
 

@@ -19,7 +19,7 @@ from plainfit.models.svm.curvature import Curvature
 from plainfit.models.svm.problem import Problem
 
 FIRST_HARDNESS = 100.0  # what the first smoothed problem is softened to
-SHARPEST = 1e6
+SHARPEST = 1e10
 EXACT = 1e-12  # a step that promises less than this share of the objective is rounding
 FINISHED = 1e-10  # nor can a gap below this share be closed
 SETTLED = 0.05  # anchors move when a step promises this share of what straying from them costs
@@ -52,9 +52,10 @@ class SmoothedLoss:
         return _kernels.svm.inner(moves, moves * self.problem.design.inverse_weights) * self._scale
 
     def best_step(self, scores: Array, changes: Array, direction: Array, promise: float) -> float:
-        """Return how far to go along `direction`, on which the objective first falls at `promise`."""
+        """Return how far to go along `direction`, where the objective first falls at `promise`."""
         p, kernel = self.problem, _kernels.svm
-        along, length = (kernel.inner(direction[:-1], v[:-1]) for v in (p.weights, direction))
+        move = direction[:-1]
+        along, length = kernel.inner(move, p.weights[:-1]), kernel.inner(move, move)
         step, low, high = 1.0, 0.0, math.inf
         for attempt in range(60):
             first, second = kernel.probe(
@@ -71,48 +72,52 @@ class SmoothedLoss:
 
 
 def newton_steps(problem: Problem) -> Iterator[float]:
-    """Improve `problem` for ever, yielding the relative gap before each step."""
+    """Improve `problem` for ever, yielding the relative gap after each step."""
     design, weights, inner = problem.design, problem.weights, _kernels.svm.inner
     # A sharpness below 1 keeps every row of a cold start on the hinge's curved part.
     sharpness = min(FIRST_HARDNESS / problem.hardness, SHARPEST if problem.squared else 0.5)
     loss, curvature = SmoothedLoss(problem, sharpness), Curvature(problem)
-    scores, curvatures = design.scores(weights), np.empty(design.n_rows)
-    steps_here = 0
+    scores, changes, curvatures = np.zeros((3, design.n_rows))
+    if weights.any():
+        design.scores(weights, into=scores)
+    steps_here, started = 0, False
     while True:
         loss.respond(scores, curvatures)
         descent = _steepest_descent(problem)
-        objective, row_gap, intercept_gap = problem.assess(scores)
-        yield (row_gap + intercept_gap + inner(descent[:-1], descent[:-1]) / 2) / objective
+        objective, yardstick, row_gap, intercept_gap = problem.assess(scores)
+        if started:
+            yield (row_gap + intercept_gap + inner(descent[:-1], descent[:-1]) / 2) / yardstick
+        steps_here, started = steps_here + 1, True
 
         direction = curvature.solve(curvatures, loss.slope, descent)
         promise = inner(direction, descent)
-        steps_here += 1
-        if promise <= EXACT * objective:
-            # With huge columns, rounding alone keeps the gradient large.
-            yield row_gap / objective
-            if row_gap <= FINISHED * objective:
-                yield from repeat(0.0)
-        else:
-            changes = design.scores(direction)
+        if promise > 0:
+            design.scores(direction, into=changes)
             step = loss.best_step(scores, changes, direction, promise)
             weights += step * direction
             changes *= step
             scores += changes
-            if (
-                loss.sharpness == math.inf
-                or row_gap < problem.tol * objective / 3
-                or promise > SETTLED * loss.straying()
-            ):
-                continue
+        if promise <= EXACT * objective:
+            # With huge columns, rounding alone keeps the gradient large.
+            if row_gap <= FINISHED * objective:
+                yield from repeat(0.0)
+            yield row_gap / yardstick
+        elif (
+            loss.sharpness == math.inf
+            or row_gap < problem.tol * yardstick / 3
+            or promise > SETTLED * loss.straying()
+        ):
+            continue
 
         loss.respond(scores, curvatures)
         growth = 6 if steps_here <= 2 else 3 if steps_here <= 5 else 1.5
         loss, steps_here = SmoothedLoss(problem, min(growth * loss.sharpness, SHARPEST)), 0
-        # Sharpening throws many rows off the curved part, and most belong there: step as if they stayed.
+        # Sharpening throws many rows off the curved part. Most belong there, so take one step as
+        # if they had stayed.
         unclipped = curvatures * loss.slope * (problem.signs * loss.targets - scores)
         np.copyto(problem.pulls, unclipped, where=curvatures > 0)
         weights += curvature.solve(curvatures, loss.slope, _steepest_descent(problem))
-        scores = design.scores(weights)
+        design.scores(weights, into=scores)
 
 
 def _between(low: float, high: float, attempt: int) -> float:

@@ -37,6 +37,10 @@ class PresenceRows:
         column_scale: Any = None,
     ) -> None:
         self.indptr, self.indices = np.asarray(indptr), np.asarray(indices)
+        if self.indptr.size < 2:
+            raise ValueError("indptr must describe at least one row.")
+        if not self.indices.size:
+            self.indices = np.zeros(0, np.int32)  # an empty list would be read as floats
         self.shape = (self.indptr.size - 1, check_int("n_features", n_features, 1, MAX_COLUMNS))
         self.row_scale = _check_scale("row_scale", row_scale, self.shape[0])
         self.column_scale = _check_scale("column_scale", column_scale, self.shape[1])

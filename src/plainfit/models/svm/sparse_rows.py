@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,10 +13,11 @@ from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.svm.presence_rows import MAX_COLUMNS, PresenceRows
 
 _BLOCK_ENTRIES = 1 << 19
+_FAR_FROM_ZERO = 100
 
 
 class SparseRows(NamedTuple):
-    """Checked CSR rows, times `row_scale`. Columns may be unordered or repeated; None means ones."""
+    """Checked CSR rows times `row_scale`, with columns in any order. None stands for ones."""
 
     indptr: Array
     indices: Array
@@ -45,16 +45,11 @@ class SparseRows(NamedTuple):
             self.raise_non_finite()
         return scores
 
-    def scaled_values(self) -> Array:
-        values = np.ones(len(self.indices)) if self.values is None else self.values
-        if self.row_scale is None:
-            return values
-        return values * np.repeat(self.row_scale, np.diff(self.indptr))
-
     def to_dense(self) -> Array:
         n_rows, width = self.shape
         cells = np.repeat(np.arange(n_rows) * width, np.diff(self.indptr)) + self.indices
-        return np.bincount(cells, self.scaled_values(), n_rows * width).reshape(self.shape)
+        X = np.bincount(cells, self.values, n_rows * width).reshape(self.shape)
+        return X if self.row_scale is None else X * self.row_scale[:, None]
 
     def raise_non_finite(self, names: Any = None) -> NoReturn:
         from scipy.sparse import csr_array
@@ -101,24 +96,24 @@ def compress(X: Array) -> SparseRows:
 
 
 def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
-    """Centre the columns that every row has, and return the rows and what was taken from them.
+    """Centre the large columns that every row has. Return the rows and what was taken from them.
 
     Only such a column can lie so far from zero that rounding would swallow its spread.
     """
     n_rows, width = X.shape
-    centre, lengths = np.zeros(width), np.diff(X.indptr)
-    if X.values is None or not lengths.all():
+    centre = np.zeros(width)
+    if X.values is None or X.row_scale is not None:
         return X, centre
     # A few rows nearly always show that there is none.
-    starts = X.indptr[:-1][:: n_rows // 8 | 1]
-    ends = starts + lengths[:: n_rows // 8 | 1]
-    sampled = (X.indices[start:end] for start, end in zip(starts, ends, strict=True))
-    candidates = np.zeros(width, bool)
-    candidates[reduce(np.intersect1d, sampled)] = True
-    if not candidates.any():
-        return X, centre
+    shared = None
+    for row in range(0, n_rows, n_rows // 8 + 1):
+        stored = slice(X.indptr[row], X.indptr[row + 1])
+        far = X.indices[stored][np.abs(X.values[stored]) > _FAR_FROM_ZERO]
+        shared = far if shared is None else np.intersect1d(shared, far)
+        if not len(shared):
+            return X, centre
 
-    values, entries = X.scaled_values().copy(), candidates.take(X.indices).nonzero()[0]
+    values, entries = X.values.copy(), np.isin(X.indices, shared).nonzero()[0]
     columns, owners = X.indices[entries], X.indptr.searchsorted(entries, "right") - 1
     # Each row must hold the column exactly once.
     distinct = np.unique(owners * width + columns) % width
@@ -129,7 +124,7 @@ def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
     if not np.isfinite(centre).all():
         X.raise_non_finite()
     values[entries] -= centre[columns]
-    return X._replace(values=values, row_scale=None), centre
+    return X._replace(values=values), centre
 
 
 def _unless_ones(values: Array) -> Array | None:

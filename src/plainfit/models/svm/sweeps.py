@@ -45,17 +45,19 @@ class Sweeper:
                 pass
             scores = design.scores(problem.weights)
             self._work += len(design.rows) * design.row_work
-            objective, row_gap, intercept_gap = problem.assess(scores)
-            stretch, saving = (1.0, 0.0) if problem.squared else _best_stretch(problem, scores)
-            gap = row_gap + intercept_gap
-            share = (gap - saving) / (objective - saving)
-            if problem.tol and share <= problem.tol:
-                problem.weights *= stretch
-                yield share
-                return
-            yield gap / objective
+            standing = problem.assess(scores)
+            gap = standing.row_gap + standing.intercept_gap
+            share, stretched_share = gap / standing.yardstick, math.inf
+            if not problem.squared and share > problem.tol > 0:
+                stretch, stretched_share = _best_stretch(problem, scores)
+                if stretched_share <= problem.tol:
+                    problem.weights *= stretch
+                    yield stretched_share
+                    return
+            yield share
             self._rows = _rows_in_play(problem, scores, self._drop_beyond)
-            goal = gap * max(0.1, problem.tol / share / 2 if share else 0)
+            share = min(share, stretched_share)
+            goal = gap * max(0.1, problem.tol / (2 * share) if share else 0)
 
     def _sweep(self) -> float:
         """Visit the rows in play, and return the sum of the gaps that they had in turn."""
@@ -106,11 +108,14 @@ def _stiffness(problem: Problem) -> float:
     typical = float(norms[len(norms) // 2]) if len(norms) else design.mean_norm
     if not design.fit_intercept:
         return typical * 1e-12  # only so that an empty row divides by something
-    return typical * min(1.0, max(0.02, 50 / len(design.rows)))
+    n_rows, cost = len(design.rows), problem.C * design.mean_weight
+    # With a small C the pulls are small, yet they may have to carry the intercept as far as 1.
+    least = (10 if problem.squared else 1) / (cost * n_rows)
+    return max(least, typical * min(1.0, max(0.02, 50 / n_rows)))
 
 
 def _best_stretch(problem: Problem, scores: Array) -> tuple[float, float]:
-    """Return a factor for the weights, and what it would take off the objective with the hinge.
+    """Return a factor for the weights, and the relative gap that it would leave with the hinge.
 
     Sweeps leave half of the support rows just short of their margin. Where the classes nearly
     separate, clearing them all at once costs far less than the sweeps that would do it.
@@ -121,11 +126,12 @@ def _best_stretch(problem: Problem, scores: Array) -> tuple[float, float]:
     penalty = _kernels.svm.inner(coef, coef)
     last = (problem.costs[short] * margins[short]).cumsum().searchsorted(penalty)
     if last == len(short):
-        return 1.0, 0.0
+        return 1.0, math.inf
     stretch = 1 / max(float(margins[short[last]]), 0.5)
-    relief = np.maximum(1 - margins, 0) - np.maximum(1 - stretch * margins, 0)
-    saving = _kernels.svm.inner(problem.costs, relief) - (stretch**2 - 1) * penalty / 2
-    return (stretch, saving) if saving > 0 else (1.0, 0.0)
+    standing = problem.assess(stretch * scores, stretch)
+    # The stretched weights no longer match the pulls, and that is a gap too.
+    gap = standing.row_gap + standing.intercept_gap + (stretch - 1) ** 2 * penalty / 2
+    return stretch, gap / standing.yardstick
 
 
 def _rows_in_play(problem: Problem, scores: Array, margin: float) -> Array:

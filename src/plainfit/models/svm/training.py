@@ -20,6 +20,7 @@ from plainfit.models.svm.sweeps import CROWDED_HARDNESS, Sweeper
 
 # Passes over the data that sweeps may spend before Newton's method takes over from them.
 DENSE_PASSES, SPARSE_PASSES = 50, 500
+COST_LIMIT = 1e100
 
 
 class Settings(NamedTuple):
@@ -49,6 +50,12 @@ class Trainer:
 
     def fit(self, C: float) -> Outcome:
         design, n_models = self._design, len(self._positives)
+        C *= design.weight_unit
+        if not 1 / COST_LIMIT <= C <= COST_LIMIT / max(1.0, design.mean_norm):
+            raise ValueError(
+                f"C times the largest row weight is {C:g}, which is too "
+                f"{'large for the scale of X' if C * COST_LIMIT > 1 else 'small'} to compute with."
+            )
         costs = C * design.weights
         results: list[tuple[int, float]] = []
         with Progress(n_models, "Fitting", "classes") as progress:
@@ -84,9 +91,11 @@ class Trainer:
 
         iterations, gap = 0, np.inf
         for gap in islice(_improve(problem, seed), max_iter):
+            design.check_wanted()
             iterations += 1
             if tol is not None and gap <= tol:
                 break
+        problem.settle_intercept()
         support = np.not_equal(pulls, 0).nonzero()[0]
         self._pulls[model] = support, pulls[support]
         return iterations, max(gap, 0.0)
@@ -105,7 +114,9 @@ def _sweeping_budget(problem: Problem) -> float:
     design = problem.design
     n_rows = len(design.rows)
     tall_and_hard = n_rows > 4 * design.width and problem.hardness > CROWDED_HARDNESS
-    if tall_and_hard or design.width <= 64 or not _kernels.svm.QUICK_SWEEPS:
+    # Where the penalty outweighs all the rows together, one Newton step is exact.
+    faint = problem.squared and n_rows * problem.hardness < 1
+    if tall_and_hard or faint or design.width <= 64 or not _kernels.svm.QUICK_SWEEPS:
         return 0.0
     budget = (DENSE_PASSES if design.is_dense else SPARSE_PASSES) * n_rows * design.row_work
     if design.width <= WIDEST_FACTORISED:

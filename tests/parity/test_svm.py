@@ -1,0 +1,123 @@
+"""The support vector machine's kernel against its twin."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from plainfit import _kernels
+
+KERNELS = [_kernels.svm, _kernels.twin("svm")]
+WIDTHS = [1, 2, 3, 6, 7, 8, 9, 15, 16, 17, 30, 31, 32, 33, 63, 64, 65, 95, 129]
+HEIGHTS = [1, 6, 7, 13, 95, 96, 97, 200]
+
+
+def dense_tables(rng, height, width):
+    for dtype in ["d", "d", "f", rng.choice(list("?bBhHiIqQ"))]:
+        X = rng.integers(0, 9, (height, 2 * width)).astype(dtype)
+        X = [X[:, :width], X[::-1, :width], X[:, ::2]][rng.integers(3)]
+        yield "dense", (X, rng.normal(4, 1, width) * rng.integers(2))
+
+
+def sparse_tables(rng, height, width):
+    for valued, scaled in [(False, False), (True, False), (False, True), (True, True)]:
+        lengths = rng.integers(0, min(width, 11) + 1, height)
+        rows = [rng.integers(width, size=length) for length in lengths]
+        rows[::2] = map(np.unique, rows[::2])  # the others are unordered, with repeats
+        indptr = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+        values = rng.normal(size=indptr[-1]) if valued else None
+        row_scale = rng.normal(size=height) if scaled else None
+        yield "sparse", (indptr, np.concatenate(rows).astype(np.int32), values, row_scale, width)
+
+
+def labelled(rng, height):
+    """Return signs, costs, and pulls of which some lie on each bound."""
+    signs, costs = rng.choice([-1.0, 1.0], height), rng.random(height) + 0.1
+    return signs, costs, signs * costs * rng.choice([0, 0.4, 1], height)
+
+
+def every_pass(table, kind, height, width, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(height)[: max(1, height - rng.integers(3))]
+    factors, weights = rng.normal(size=height), rng.normal(size=width + 1) / width
+    norms, scores = np.zeros((2, height))
+    table.norms(np.arange(height), norms)
+    table.scores(rows, weights, scores)
+    sums, squares, projections = np.ones((3, width + 1))
+    table.add_rows(rows, factors, sums)
+    table.add_squares(rows, factors, squares)
+    table.add_projections(rows, factors, weights, projections)
+    products = np.ones((width + 1, width // 8 * 8 + 8))
+    table.add_products(rows, factors, products)
+    yield from (norms, scores, sums, squares, projections, np.triu(products[:, : width + 1]))
+
+    if kind == "sparse":
+        out = np.empty((height - height // 2, 3))
+        table.predict(height // 2, rng.normal(size=(3, width)), rng.normal(size=3), out)
+        yield out
+    signs, costs, pulls = labelled(rng, height)
+    visits = rng.choice(rows, min(height, 15))
+    for squared in (False, True):
+        urgencies = np.empty(len(visits))
+        yield table.sweep(
+            visits, signs, costs, norms, pulls, weights, squared, 0.3, 1.5, 0.2, urgencies
+        )
+        yield from (pulls.copy(), weights.copy(), urgencies)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("tables", [dense_tables, sparse_tables])
+def test_passes(tables, width):
+    rng = np.random.default_rng(width)
+    for height in rng.choice(HEIGHTS, 2, replace=False):
+        for kind, arguments in tables(rng, height, width):
+            bias = float(rng.random() < 0.8)
+            pair = [getattr(kernel.Table, kind)(*arguments, bias) for kernel in KERNELS]
+            results = [every_pass(table, kind, height, width, width) for table in pair]
+            for ours, twins in zip(*results, strict=True):
+                assert_allclose(ours, twins, 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_no_rows_add_nothing(kernel):
+    table = kernel.Table.dense(np.ones((3, 2)), np.zeros(2), 1.0)
+    none, sums, products = np.zeros(0, np.intp), np.zeros(3), np.zeros((3, 8))
+    table.add_rows(none, np.ones(3), sums)
+    table.add_products(none, np.ones(3), products)
+    assert not sums.any()
+    assert not products.any()
+
+
+@pytest.mark.parametrize("height", [1, 2, 7, 8, 9, 16, 17, 33, 100])
+@pytest.mark.parametrize("squared", [False, True])
+def test_losses(height, squared):
+    rng = np.random.default_rng(height)
+    signs, costs, pulls = labelled(rng, height)
+    costs[::5] = pulls[::5] = 0
+    scores, changes, targets = rng.normal(size=(3, height))
+    loss = scores, signs, costs, targets, 0.7, np.inf if squared else 1.0
+
+    def results(kernel):
+        responses = np.empty((2, height))
+        kernel.respond(*loss, *responses)
+        return [
+            *kernel.assess(scores, signs, costs, pulls, squared),
+            *kernel.probe(*loss, changes, 0.3),
+            kernel.inner(scores, changes),
+            *responses.ravel(),
+        ]
+
+    assert_allclose(*map(results, KERNELS), 1e-11, 1e-11)
+
+
+@pytest.mark.parametrize("size", [*WIDTHS, 96, 97, 128, 230])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_solving_is_accurate_at_any_scale(kernel, size):
+    rng = np.random.default_rng(size)
+    scales = 10.0 ** rng.uniform(-6, 6, size)
+    rows, ridge = rng.normal(size=(size + 3, size)) * scales, scales**2
+    matrix, wanted = rows.T @ rows, rng.normal(size=size) / scales
+    products = np.full((size, (size + 7) // 8 * 8), np.nan)
+    products[np.triu_indices(size)] = matrix[np.triu_indices(size)]
+    vector = matrix @ wanted + ridge * wanted
+    kernel.solve(products, ridge, vector)
+    assert_allclose(vector * scales, wanted * scales, atol=1e-8)
