@@ -32,7 +32,7 @@ test-backends: $(INSTALLED)-dev ## run the quick tests on each instruction set a
 lint: $(INSTALLED)-dev ## check style and types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint $(filter-out %.h,$(KERNEL_SOURCES))
+	PATH="$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNEL_SOURCES))
 	$(BIN)/mypy
 
 sanitize: $(INSTALLED)-dev ## run the parity tests under AddressSanitizer and UBSan (Linux, GCC)
