@@ -9,9 +9,9 @@ from plainfit._base import metrics
 @pytest.mark.parametrize("weighted", [False, True])
 def test_cost_and_r2_match_scikit_learn(n_targets, weighted):
     rng = np.random.default_rng(0)
-    truth = rng.normal(size=(50, n_targets))
+    truth = rng.normal(loc=1e6, size=(40_000, n_targets))
     pair = truth, truth + rng.normal(size=truth.shape)
-    options = {"sample_weight": rng.random(50) if weighted else None}
+    options = {"sample_weight": rng.random(len(truth)) if weighted else None}
     mean_square = reference.mean_squared_error(*pair, **options)
     assert metrics.cost(*pair, **options) == pytest.approx(mean_square * n_targets / 2)
     assert metrics.r2(*pair, **options) == pytest.approx(reference.r2_score(*pair, **options))

@@ -90,7 +90,7 @@ def test_class_labels_are_told_from_amounts(y, expected):
         (([1, 2], [1, 2]), "3 parts"),
         (([1, 2, 3], [1, 2, 3], (0.5, 0.2)), "add up to 1"),
         (([1, 2, 3], [1, 2, 3], (1.5, -0.5)), "positive"),
-        (([1, 2, 3], ["a", None, "b"]), "missing labels"),
+        (([1, 2, 3], ["a", None, "b"]), "missing"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

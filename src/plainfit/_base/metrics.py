@@ -7,6 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from plainfit._base.targets import check_weights
+
+Floats = NDArray[np.float64]
+
+_BLOCK_ROWS = 1 << 14  # Their differences stay in the cache.
+
 
 def cost(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
     """Return the sum of squared errors over twice the number of rows.
@@ -18,8 +24,8 @@ def cost(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     sample_weight : array-like of shape (m,), optional
     """
     truth, predicted = _paired_numbers(y_true, y_pred)
-    weights = _weights(sample_weight, len(truth))
-    return float(np.average(np.square(truth - predicted), axis=0, weights=weights).sum() / 2)
+    _, squares = _mean_differences(truth, predicted, check_weights(sample_weight, len(truth)))
+    return float(squares.sum() / 2)
 
 
 def r2(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -32,12 +38,12 @@ def r2(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None 
     sample_weight : array-like of shape (m,), optional
     """
     truth, predicted = _paired_numbers(y_true, y_pred)
-    weights = _weights(sample_weight, len(truth))
-    unexplained = np.average(np.square(truth - predicted), axis=0, weights=weights)
+    weights = check_weights(sample_weight, len(truth))
+    _, unexplained = _mean_differences(truth, predicted, weights)
     # Measured from a row that counts, a constant target has a variance of exactly zero.
-    shifted = truth - truth[0 if weights is None else weights.argmax()]
-    centred = shifted - np.average(shifted, axis=0, weights=weights)
-    variance = np.average(np.square(centred), axis=0, weights=weights)
+    origin = truth[0 if weights is None else weights.argmax()]
+    mean, square = _mean_differences(truth, origin, weights)
+    variance = square - mean**2
     missed = np.divide(unexplained, variance, out=np.sign(unexplained), where=variance > 0)
     return float(1 - missed.mean())
 
@@ -55,7 +61,7 @@ def accuracy(
     """
     truth, predicted = _paired_labels(y_true, y_pred)
     correct = (truth == predicted).all(axis=1)
-    return float(np.average(correct, weights=_weights(sample_weight, len(truth))))
+    return float(np.average(correct, weights=check_weights(sample_weight, len(truth))))
 
 
 def confusion_matrix(
@@ -165,13 +171,19 @@ def _one_column(values: NDArray[Any]) -> NDArray[Any]:
     return values[:, 0]
 
 
-def _weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape != (n_rows,) or (weights < 0).any() or not 0 < weights.sum() < np.inf:
-        raise ValueError(f"sample_weight must be {n_rows:,} finite weights, >= 0 and not all 0.")
-    return weights
+def _mean_differences(
+    values: Floats, others: Floats, weights: Floats | None
+) -> tuple[Floats, Floats]:
+    """Return each column's mean difference and mean squared difference, a block at a time."""
+    sums = np.zeros((2, values.shape[1]))
+    for start in range(0, len(values), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        differences = values[rows] - (others if others.ndim == 1 else others[rows])
+        weighted = differences if weights is None else differences * weights[rows, None]
+        sums[0] += np.einsum("ij->j", weighted)
+        sums[1] += np.einsum("ij,ij->j", weighted, differences)
+    means, squares = sums / (len(values) if weights is None else weights.sum())
+    return means, squares
 
 
 def _positive_label(labels: NDArray[Any], positive: object) -> object:

@@ -9,6 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from plainfit._base.parameters import make_rng
+from plainfit._base.targets import check_labels
+
 Rows = NDArray[np.intp]
 
 # Whole numbers are taken for class labels up to this many values, or the root of the row count.
@@ -71,10 +74,8 @@ def looks_like_classes(y: ArrayLike) -> bool:
 
 def class_codes(labels: ArrayLike) -> Rows:
     """Number the classes from 0, in sorted order, and return each row's number."""
-    try:
-        return np.unique(np.asarray(labels).ravel(), return_inverse=True)[1]
-    except TypeError:
-        raise ValueError("y has missing labels, or mixes text with numbers.") from None
+    flat = np.ravel(labels)
+    return check_labels(flat, len(flat), min_classes=1)[1]
 
 
 def shuffled_rows(n_rows: int, rng: np.random.Generator, labels: ArrayLike | None = None) -> Rows:
@@ -89,8 +90,8 @@ def shuffled_rows(n_rows: int, rng: np.random.Generator, labels: ArrayLike | Non
     codes = class_codes(labels)
     if len(codes) != n_rows:
         raise ValueError(f"Stratifying needs one label for each of the {n_rows:,} rows.")
-    codes = codes[order]
     counts = np.bincount(codes)
+    codes = codes.astype(np.min_scalar_type(len(counts)))[order]  # Small integers sort by radix.
     rank_in_class = np.empty(n_rows)
     class_starts = np.repeat(np.cumsum(counts) - counts, counts)
     rank_in_class[np.argsort(codes, kind="stable")] = np.arange(n_rows) - class_starts
@@ -121,7 +122,7 @@ def split_rows(
     sizes = np.maximum(np.diff(np.rint(np.cumsum(shares) * n_rows), prepend=0), 1).astype(np.intp)
     while sizes.sum() > n_rows:
         sizes[sizes.argmax()] -= 1
-    rng = np.random.default_rng(random_state)
+    rng = make_rng(random_state)
     parts = np.split(shuffled_rows(n_rows, rng, labels), np.cumsum(sizes)[:-1])
     return parts if labels is None else [rng.permutation(part) for part in parts]
 

@@ -35,6 +35,9 @@ def confusion_matrix(y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes | None = 
     name_ticks(ax.xaxis, classes, most=20)
     name_ticks(ax.yaxis, classes, most=20)
     if len(classes) <= _MOST_WRITTEN_CLASSES:
+        borders = np.arange(len(classes) - 1) + 0.5
+        for draw_lines in (ax.hlines, ax.vlines):
+            draw_lines(borders, -0.5, len(classes) - 0.5, color="white")
         look: dict[str, Any] = {"ha": "center", "va": "center"}
         look["fontsize"] = SMALL if len(classes) > 5 else 12
         for row, column in np.argwhere(counts):

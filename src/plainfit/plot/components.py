@@ -147,7 +147,7 @@ def _draw_classes(ax: Axes, scores: NDArray[Any], labels: NDArray[Any]) -> None:
     handles = []
     for code, (colour, marker) in enumerate(itertools.islice(looks, codes.max() + 1)):
         rows = shown[codes[shown] == code]
-        name = literal(labels[rows[0]], 16)
+        name = literal(labels[rows[0]], 22)
         handles.append(ax.scatter(*scores[rows].T, color=colour, marker=marker, label=name, **look))
     style.plain_numbers(ax.xaxis, ax.yaxis)
     legend(ax, handles, loc="upper left", bbox_to_anchor=(1, 1), markerscale=6 / look["s"] ** 0.5)

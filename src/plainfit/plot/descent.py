@@ -100,18 +100,19 @@ def cost_surface(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         add = figure.add_axes if isinstance(place, tuple) else figure.add_subplot
         space = add(place, projection="3d")
     styled(space, "The cost surface", "Intercept", f"Slope of {bowl.column}")
-    space.set_zlabel("Cost", color=INK, labelpad=8)
+    space.set_zlabel("Cost", color=INK)
     space.computed_zorder = False  # The path lies on the surface, and must not sink into it.
     look = {"cmap": _SHADES, "norm": PowerNorm(0.5), "edgecolor": "white", "linewidth": 0.2}
     space.plot_surface(*bowl.grid(30), rasterized=True, **look)
     for axis in (space.xaxis, space.yaxis, space.zaxis):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.labelpad = 10
         axis.set_pane_color("white")
         plain_numbers(axis)
         if np.abs(axis.get_view_interval()).max() >= 1e4:  # Slanted axes have no room for more.
             axis.set_major_formatter(EngFormatter(sep=""))
     space.view_init(elev=28, azim=-35 if bowl.mean_x > 0 else -145)
-    space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.9)
+    space.set_box_aspect((1.2, 1.2, 0.8), zoom=0.87)
     legend(space, _draw_path(space, *bowl.path.T, bowl.cost(*bowl.path.T)), loc="upper left")
     return space  # type: ignore[no-any-return]
 

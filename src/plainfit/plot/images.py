@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
+from plainfit._base.checks import is_sparse
 from plainfit._base.parameters import check_int
 from plainfit._base.splits import count_paired_rows, count_rows, take_rows
 from plainfit._base.summary import count
@@ -117,7 +118,7 @@ def hidden_units(network: Any, *, n: int = 40, shape: Shape = None, ax: Axes | N
 
 
 def _as_images(rows: Any, shape: Shape) -> NDArray[np.float64]:
-    values = np.asarray(rows, dtype=np.float64)
+    values = np.asarray(rows.toarray() if is_sparse(rows) else rows, dtype=np.float64)
     if values.ndim == 3 and shape is None:
         return values
     pixels = values[0].size

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -68,7 +70,7 @@ def legend(ax: Axes, handles: Sequence[Artist], **options: Any) -> None:
 def plain_numbers(*axes: Axis) -> None:
     """Write ticks in full, as 250,000, rather than against an offset or a power in the corner."""
     for axis in axes:
-        axis.set_major_formatter(FuncFormatter(_tick_text))
+        axis.set_major_formatter(FuncFormatter(partial(_tick_text, axis)))
 
 
 def whole_numbers(axis: Axis) -> None:
@@ -86,5 +88,6 @@ def name_ticks(axis: Axis, names: Sequence[object], most: int = 30) -> None:
     axis.set_ticks(range(0, len(names), step), labels, **options)
 
 
-def _tick_text(value: float, position: int | None) -> str:
-    return f"{value:z,.12g}".replace("-", "−")
+def _tick_text(axis: Axis, value: float, position: int | None) -> str:
+    comma = "," if np.abs(axis.get_view_interval()).max() >= 1e4 else ""  # A year takes none.
+    return f"{value:z{comma}.12g}".replace("-", "−")

@@ -16,6 +16,7 @@ from plainfit._base.estimator import clone
 from plainfit._base.parameters import check_int, check_real, make_rng
 from plainfit._base.splits import Rows
 from plainfit._base.summary import Summary
+from plainfit.models.pipeline import Pipeline
 from plainfit.selection import patterns
 from plainfit.selection.curves import Curve, mean_and_spread
 from plainfit.selection.diagnosis import Diagnosis, Evidence
@@ -159,6 +160,8 @@ def learning_curve(
 
 def _fit_together(model: Any, folds: Folds, sizes: Rows) -> _Sweep | None:
     """Ask the model for all errors at once, if its fits can share their pass over the rows."""
+    if isinstance(model, Pipeline) and len(model.steps) == 1:
+        model = model[0]
     if not hasattr(model, "nested_losses"):
         return None
     held_out = folds.validation or folds.n_held
