@@ -55,6 +55,12 @@ class Cost(ABC):
         Each run starts with the model that ended the last, or with theta.
         """
 
+    def at_start(self, theta: Array) -> Array:
+        """Return each target's cost, with no pass over the rows if theta is zero."""
+        if theta.any():
+            return self.evaluate(theta)[0]
+        return self.columns.y_squares(False) / (2 * self.columns.weight)
+
     def at_zero(self) -> float:
         return float(self.columns.y_squares(False).sum()) / (2 * self.columns.weight)
 

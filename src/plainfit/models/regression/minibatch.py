@@ -71,7 +71,7 @@ class Epochs:
 def at_fixed_rate(epochs: Epochs, trail: Trail, rate: float, settings: Settings) -> None:
     """Run epochs until several in a row fail to improve the best cost by `tol` of itself."""
     cost, rates = epochs.cost, np.full(epochs.batches, rate)
-    costs = cost.evaluate(trail.theta)[0]
+    costs = cost.at_start(trail.theta)
     trail.add(trail.theta, costs)
     best, stalled = costs.sum(), 0
     # Noise alone may raise the cost, but not to double that of knowing nothing.
@@ -97,7 +97,7 @@ def at_automatic_rate(epochs: Epochs, trail: Trail, settings: Settings) -> None:
     """
     cost = epochs.cost
     scales = _automatic_scales(cost)
-    costs = cost.evaluate(trail.theta)[0]
+    costs = cost.at_start(trail.theta)
     theta = trail.theta.copy()
     trail.add(trail.theta, costs)
     theta[:, 0] = cost.columns.y_mean * cost.fit_intercept
