@@ -8,6 +8,7 @@ The optimiser's state and gradients share the layout, which is the same on every
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -123,6 +124,15 @@ def unpack(flat: Floats, sizes: Sequence[int]) -> list[Floats]:
     for index, columns, panel in _panels(flat, sizes):
         layers[index][:, columns] = panel
     return layers
+
+
+@lru_cache(maxsize=16)
+def bias_places(sizes: tuple[int, ...]) -> NDArray[np.intp]:
+    """Return where in the flat array the biases are."""
+    marks = packed_zeros(sizes)
+    for _, _, panel in _panels(marks, sizes):
+        panel[-1] = 1
+    return np.flatnonzero(marks != 0)
 
 
 def _panels(flat: Floats, sizes: Sequence[int]) -> Iterator[tuple[int, slice, Floats]]:

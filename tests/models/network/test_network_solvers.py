@@ -98,7 +98,7 @@ def test_no_tolerance_takes_exactly_max_iter(solver):
 def test_training_stops_when_the_loss_does(rng, settings):
     X = rng.normal(size=(60, 2))
     with warnings.catch_warnings(action="error"):
-        model = pf.MLPRegressor((16,), max_iter=20_000, **settings).fit(X, X @ [1, 2])
+        model = pf.MLPRegressor((16,), max_iter=10**9, **settings).fit(X, X @ [1, 2])
     assert model.n_iter_ < 5_000
     assert model.score(X, X @ [1, 2]) > 0.99
 

@@ -83,7 +83,8 @@ class Run:
 
         inputs = [self._X[rows]]
         if isinstance(self._X, np.ndarray):
-            inputs[0] = _shifted(inputs[0], offset, np.float32) * scale
+            inputs[0] = _shifted(inputs[0], offset, np.float32)
+            inputs[0] *= scale
         factors = self._dropout_factors(place)
         for index, (weights, *_) in enumerate(self._layers):
             sums = inputs[index] @ weights[:-1]
@@ -105,7 +106,11 @@ class Run:
         for index, (weights, *state) in reversed(list(enumerate(self._layers))):
             deltas[np.abs(deltas) < _NEGLIGIBLE] = 0
             gradient = np.empty_like(weights)
-            gradient[:-1], gradient[-1] = inputs[index].T @ deltas, deltas.sum(axis=0)
+            if isinstance(inputs[index], np.ndarray):
+                np.matmul(inputs[index].T, deltas, out=gradient[:-1])
+            else:
+                gradient[:-1] = inputs[index].T @ deltas
+            gradient[-1] = deltas.sum(axis=0)
             if index > 0:
                 deltas = deltas @ weights[:-1].T
                 if self._dropout is not None:
@@ -127,7 +132,8 @@ class Run:
             first += gradient
             return
         gradient[:-1] += update.penalty * weights[:-1]
-        weights[:-1] *= update.shrinks[self.done]
+        if update.shrinks[self.done] < 1:
+            weights[:-1] *= update.shrinks[self.done]
         if update.rule == Rule.MOMENTUM:
             gradient *= update.rates[self.done]
             first *= update.momentum
@@ -135,10 +141,19 @@ class Run:
             weights += update.momentum * first - gradient
         else:
             (second,) = more
-            first += (1 - ADAM_FIRST_DECAY) * (gradient - first)
-            second += (1 - ADAM_SECOND_DECAY) * (gradient * gradient - second)
-            weights -= update.rates[self.done] * first / np.sqrt(second + ADAM_EPSILON**2)
-        if self.done % _STEPS_BETWEEN_FLUSHES == 0:
+            gradient *= 1 - ADAM_FIRST_DECAY
+            first *= ADAM_FIRST_DECAY
+            first += gradient
+            gradient *= gradient
+            gradient *= (1 - ADAM_SECOND_DECAY) / (1 - ADAM_FIRST_DECAY) ** 2
+            second *= ADAM_SECOND_DECAY
+            second += gradient
+            # The gradient's memory now serves for the step.
+            step = np.sqrt(np.add(second, ADAM_EPSILON**2, out=gradient), out=gradient)
+            np.divide(first, step, out=step)
+            step *= update.rates[self.done]
+            weights -= step
+        if (self.done + 1) % _STEPS_BETWEEN_FLUSHES == 0 or self.done + 1 == self.steps:
             for values in (weights, first):
                 values *= np.abs(values) >= _NEGLIGIBLE
 
@@ -169,14 +184,15 @@ def predict(
             values = rows[start : start + height]
             if isinstance(values, np.ndarray):
                 values = _shifted(values, offset, out.dtype)
-                if rows.dtype.kind == "f" and not np.isfinite(values).all():
+                if rows.dtype.kind == "f" and not _is_finite(values):
                     return False
             for matrix, bias in zip(matrices[:-1], biases, strict=False):
                 values = values @ matrix
                 values += bias.astype(out.dtype)
                 values = _activate(values, hidden)
-            scores = values @ matrices[-1] + biases[-1]
-            if not np.isfinite(scores).all():
+            scores = values @ matrices[-1]
+            scores += biases[-1]
+            if not _is_finite(scores):
                 return False
             results[start : start + height] = _activate(scores, last)
     return True
@@ -188,14 +204,19 @@ def column_sums(X: Array, origin: Doubles) -> Doubles:
     The first sum is of the differences, and the second of their squares.
     """
     result = np.zeros((3, X.shape[1]))
-    height = max(1, _BLOCK_CELLS // 16 // X.shape[1])
+    height = max(16, _BLOCK_CELLS // 16 // X.shape[1])
     with np.errstate(all="ignore"):
         for start in range(0, len(X), height):
-            block = X[start : start + height] - origin
-            result[0] += (block != -origin).sum(axis=0)
+            block = X[start : start + height].astype(np.float64)
+            result[0] += (X[start : start + height] != 0).sum(axis=0, dtype=np.int32)
+            block -= origin
             result[1] += np.einsum("ij->j", block)
             result[2] += np.einsum("ij,ij->j", block, block)
     return result
+
+
+def _is_finite(values: Array) -> bool:
+    return bool(np.isfinite(np.einsum("ij->", values)) or np.isfinite(values).all())
 
 
 def _as_matrix(X: Array | SparseRows) -> Any:
@@ -207,7 +228,10 @@ def _as_matrix(X: Array | SparseRows) -> Any:
 
 
 def _shifted(X: Array, offset: Doubles, dtype: Any) -> Array:
-    return (X - offset if offset.any() else X).astype(dtype, copy=False)
+    if not offset.any():
+        return X.astype(dtype, copy=False)
+    narrow = offset.astype(dtype)
+    return np.asarray(X - (narrow if np.array_equal(narrow, offset) else offset), dtype)
 
 
 def _activate(sums: Array, kind: Units) -> Any:

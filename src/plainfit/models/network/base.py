@@ -9,11 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import Block, RowSource, Stream, is_lazy, map_rows, row_source
+from plainfit._base.blocks import RowSource, is_lazy, map_rows
 from plainfit._base.checks import (
     Array,
     check_finite,
-    check_matrix_or_csr,
     raise_non_finite,
     result_dtype,
 )
@@ -21,9 +20,9 @@ from plainfit._base.errors import warn_not_converged
 from plainfit._base.estimator import Estimator
 from plainfit._base.parameters import check_choice, check_int, check_real, make_rng
 from plainfit._base.summary import Summary, Table, count, listing, number
-from plainfit._base.targets import check_targets, check_weights
 from plainfit._kernels.networks import Architecture, Units, kernel_array, pack
 from plainfit.models.network import training
+from plainfit.models.network.checks import check_layers, check_same_columns
 from plainfit.models.network.data import Encoding
 from plainfit.models.network.monitor import Monitor
 from plainfit.models.network.objective import mean_loss
@@ -207,7 +206,7 @@ class Network(Estimator):
         self, task: Task, settings: Settings, validation: RowSource | None, **attributes: Any
     ) -> None:
         if validation is not None:
-            _check_same_columns(validation, task.source)
+            check_same_columns(validation, task.source)
         rng = make_rng(self.random_state)
         weights, monitor, converged = training.train(task, settings, validation, rng)
         if settings.tol is not None and not converged:
@@ -215,7 +214,7 @@ class Network(Estimator):
                 f"The loss was still falling after max_iter={settings.max_iter} iterations. "
                 "Raise max_iter, or pass tol=None to take exactly that many."
             )
-        self._keep(task, settings, weights, monitor, [], attributes)
+        self._keep(task, weights, monitor, [], attributes)
 
     def _train_further(self, task: Task, settings: Settings, **attributes: Any) -> None:
         start, earlier = None, []
@@ -225,12 +224,11 @@ class Network(Estimator):
             settings = settings._replace(hidden_sizes=task.architecture.sizes[1:-1])
         memory, rng = getattr(self, "_memory", None), make_rng(self.random_state)
         weights, monitor, memory = training.train_further(task, settings, start, memory, rng)
-        self._keep(task, settings, weights, monitor, earlier, attributes | {"_memory": memory})
+        self._keep(task, weights, monitor, earlier, attributes | {"_memory": memory})
 
     def _keep(
         self,
         task: Task,
-        settings: Settings,
         weights: Weights,
         monitor: Monitor,
         earlier_losses: list[float],
@@ -251,7 +249,7 @@ class Network(Estimator):
             activation_=task.architecture.hidden.name.lower(),
             input_offset_=weights.inputs.offset,
             input_scale_=weights.inputs.scale,
-            solver_=settings.solver,
+            solver_=monitor.settings.solver,
             loss_curve_=earlier_losses + [unit * loss for loss in monitor.losses],
             validation_loss_curve_=[unit * loss for loss in monitor.validation_losses] or None,
             best_iteration_=monitor.best_iteration,
@@ -292,7 +290,9 @@ class Network(Estimator):
     ) -> Array:
         """Return the outputs of the first `depth` layers, for checked rows or one 1-D row."""
         out = np.empty((*X.shape[:-1], width), dtype)
-        rows, offset = X, kernel_array(self.input_offset_, np.float64)
+        rows, offset = X, self._cache.get("offset")
+        if offset is None:
+            offset = self._cache["offset"] = self._weights().inputs.large_offset
         if type(X) is not np.ndarray:
             check_finite(X)
             rows = sparse_rows(X, offset)
@@ -302,54 +302,3 @@ class Network(Estimator):
         if not _kernels.propagation.predict(rows, offset, coefs, intercepts, hidden, last, out):
             raise_non_finite(X, getattr(self, "feature_names_in_", None))
         return out
-
-
-def check_layers(coefs: Sequence[Array], intercepts: Sequence[Array]) -> tuple[int, ...]:
-    """Return the layer sizes, inputs first, of weights that must chain together."""
-    if not len(coefs) or len(coefs) != len(intercepts):
-        raise ValueError(
-            "A network needs one matrix of weights and one vector of intercepts for each layer, "
-            f"but has {len(coefs)} and {len(intercepts)}."
-        )
-    sizes = [len(coefs[0]) if coefs[0].ndim else 0]
-    for layer, (matrix, vector) in enumerate(zip(coefs, intercepts, strict=True)):
-        if vector.ndim != 1 or matrix.shape != (sizes[-1], len(vector)) or not matrix.size:
-            raise ValueError(
-                f"Layer {layer} has weights of shape {matrix.shape} and intercepts of shape "
-                f"{vector.shape}. They must be (inputs, units) and (units,), where the inputs of "
-                "each layer are the units of the one before."
-            )
-        sizes.append(len(vector))
-    return tuple(sizes)
-
-
-def checked_source(X: Any, y: Any, sample_weight: Any) -> RowSource:
-    """Check dense, sparse or Dask rows, with numeric y."""
-    if isinstance(X, Stream):
-        raise TypeError("A network cannot learn from a Stream. Call partial_fit on each batch.")
-    if is_lazy(X) and y is not None:
-        return row_source(X, y, sample_weight)
-    if y is None or is_lazy(y):
-        raise ValueError(
-            "This model requires y to be passed, but the target y is None."
-            if y is None
-            else "y is a Dask collection, but X is not. Pass y.compute()."
-        )
-    rows, names = check_matrix_or_csr(X)
-    targets = check_targets(y, rows.shape[0]).reshape(rows.shape[0], -1)
-    return Block(rows, targets, check_weights(sample_weight, rows.shape[0]), names)
-
-
-def validation_pair(validation: Any) -> tuple[Any, Any]:
-    if not isinstance(validation, (tuple, list)) or len(validation) != 2:
-        raise TypeError("validation must be an (X, y) pair.")
-    return validation[0], validation[1]
-
-
-def _check_same_columns(validation: RowSource, source: RowSource) -> None:
-    if validation.n_features != source.n_features:
-        raise ValueError(
-            f"The validation X has {validation.n_features} columns, but X has {source.n_features}."
-        )
-    if validation.names and source.names and validation.names != source.names:
-        raise ValueError("The validation X must have the columns of X, in the same order.")

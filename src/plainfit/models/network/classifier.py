@@ -14,7 +14,8 @@ from plainfit._base.parameters import check_choice
 from plainfit._base.roles import Classifier
 from plainfit._base.targets import check_label_vector, check_labels, class_weights, encode_labels
 from plainfit._kernels.networks import Architecture, Units
-from plainfit.models.network.base import Network, check_layers, checked_source, validation_pair
+from plainfit.models.network.base import Network
+from plainfit.models.network.checks import check_layers, checked_source, validation_pair
 from plainfit.models.network.settings import Settings, check_settings
 from plainfit.models.network.training import Task
 
@@ -32,7 +33,7 @@ class MLPClassifier(Network, Classifier):
     output : {"softmax", "logistic"}, default="softmax"
         One loss over all the classes, or one logistic loss for each class.
     solver : {"auto", "adam", "sgd", "lbfgs"}, default="auto"
-        "auto" is Adam, or L-BFGS when there is no hidden layer.
+        "auto" is Adam, or L-BFGS when there is no hidden layer and the data is small.
     alpha : float, default=1e-4
         The L2 penalty: alpha / 2m times the squared weights, for m rows, on the scaled columns.
     weight_decay : float or "auto", default="auto"

@@ -81,7 +81,9 @@ class LazyRows:
     ) -> None:
         self._source, self._encoding, self._selection = source, encoding, selection
         self._survey = survey
-        rows, weight = self.add_up(_size)
+        rows, weight = np.broadcast_to(self.add_up(_size), 2)
+        if not rows:
+            raise ValueError("There are too few rows to hold some out for early_stopping.")
         self.size = int(rows), float(weight)
 
     def add_up(self, function: Callable[[Rows], Array]) -> Array:

@@ -18,7 +18,7 @@ from plainfit._kernels.networks import Architecture, packed_zeros
 from plainfit._runtime.progress import Progress
 from plainfit.models.network.data import Data
 from plainfit.models.network.monitor import Monitor, diverged
-from plainfit.models.network.objective import loss_and_gradient, penalised
+from plainfit.models.network.objective import add_penalty, dot, loss_and_gradient
 from plainfit.models.network.settings import LBFGS_STEPS, Settings
 
 MEMORY = 10
@@ -47,13 +47,12 @@ def minimise(
     monitor: Monitor,
 ) -> bool:
     """Move packed `weights` in place, and say whether they converged."""
-    penalties = penalised(architecture.sizes) * np.float32(penalty)
 
     def evaluate(start: Array, move: Array) -> Point:
         moved = np.add(start, move, out=packed_zeros(architecture.sizes))
         loss, gradient = loss_and_gradient(architecture, moved, data)
-        pull = penalties * moved
-        return Point(moved, loss + _dot(pull, moved) / 2, gradient + pull)
+        loss, pull = add_penalty(loss, penalty, moved, architecture.sizes)
+        return Point(moved, loss, gradient + pull)
 
     point = evaluate(weights, np.zeros_like(weights))
     if not math.isfinite(point.loss):
@@ -67,7 +66,7 @@ def minimise(
                 secants.clear()
                 found = _search(evaluate, point, secants)
             move, change = found.weights - point.weights, found.gradient - point.gradient
-            if (curvature := _dot(move, change)) > 1e-30 and _dot(change, change) > 0:
+            if (curvature := dot(move, change)) > 1e-30 and dot(change, change) > 0:
                 secants.append(Secant(move, change, curvature))
             is_stuck, point = found is point, found  # float32 can resolve nothing lower
             weights[:] = point.weights
@@ -83,15 +82,15 @@ def minimise(
 def _direction(gradient: Array, secants: deque[Secant]) -> Array:
     """Return minus the gradient, times the inverse Hessian that the secants suggest."""
     if not secants:
-        return -gradient / max(1.0, math.sqrt(_dot(gradient, gradient)))
+        return -gradient / max(1.0, math.sqrt(dot(gradient, gradient)))
     direction, shares = -gradient, []
     for move, change, curvature in reversed(secants):
-        shares.append(_dot(move, direction) / curvature)
+        shares.append(dot(move, direction) / curvature)
         direction -= shares[-1] * change
     _, change, curvature = secants[-1]
-    direction *= curvature / _dot(change, change)
+    direction *= curvature / dot(change, change)
     for move, change, curvature in secants:
-        direction += (shares.pop() - _dot(change, direction) / curvature) * move
+        direction += (shares.pop() - dot(change, direction) / curvature) * move
     return direction
 
 
@@ -100,7 +99,7 @@ def _search(
 ) -> Point:
     """Bisect for a step that meets the weak Wolfe conditions, which suit relu's kinks."""
     direction = _direction(start.gradient, secants)
-    slope = _dot(start.gradient, direction)
+    slope = dot(start.gradient, direction)
     best, step, too_short, too_long = start, 1.0, 0.0, math.inf
     for _ in range(_TRIALS):
         if not -slope * step > 1e-9 * start.loss:  # a fall that float32 cannot see
@@ -108,14 +107,9 @@ def _search(
         trial = evaluate(start.weights, step * direction)
         if not trial.loss <= start.loss + _ENOUGH_FALL * step * slope:
             too_long = step
-        elif _dot(trial.gradient, direction) < _ENOUGH_FLATTENING * slope:
+        elif dot(trial.gradient, direction) < _ENOUGH_FLATTENING * slope:
             best, too_short = trial, step
         else:
             return trial
         step = 2 * step if too_long == math.inf else (too_short + too_long) / 2
     return best
-
-
-def _dot(a: Array, b: Array) -> float:
-    # Not a BLAS product, whose result may depend on the number of threads.
-    return float(np.einsum("i,i", a, b))

@@ -15,8 +15,8 @@ from plainfit._kernels.networks import Architecture, Dropout, Rule, Update
 from plainfit._runtime.progress import Progress
 from plainfit.models.network.data import Data, Rows
 from plainfit.models.network.monitor import Monitor
-from plainfit.models.network.objective import SLICE_SECONDS, penalised
-from plainfit.models.network.settings import Settings
+from plainfit.models.network.objective import SLICE_SECONDS, add_penalty
+from plainfit.models.network.settings import Settings, automatic_epochs
 
 WARM_UP = 0.2  # the share of a cycle in which the rate rises
 STEADY_RATES = {"adam": 1e-3, "sgd": 1e-2}  # for partial_fit, which cannot see the end coming
@@ -68,7 +68,6 @@ class Descent:
     ) -> None:
         self._architecture, self._weights, self._settings = architecture, weights, settings
         self._penalty, self._rng = penalty, rng
-        self._penalised = penalised(architecture.sizes).astype(bool) if penalty else None
         first, second = (networks.packed_zeros(architecture.sizes) for _ in range(2))
         if moments is not None:
             first[:], second[:] = moments.first, moments.second
@@ -79,7 +78,9 @@ class Descent:
         settings, rows = self._settings, data.size[0]
         epochs = settings.epochs(rows)
         if settings.learning_rate is None:
-            schedule = Schedule(settings.peak_rate(self._architecture.sizes), 0, epochs, WARM_UP)
+            # A generous max_iter must not make the start so slow that it looks like a stall.
+            warm_up = WARM_UP * min(1, automatic_epochs(rows) / epochs)
+            schedule = Schedule(settings.peak_rate(self._architecture.sizes), 0, epochs, warm_up)
         else:
             schedule = Schedule(settings.learning_rate, 0, epochs, None)
         # A round is the epochs between two looks at the monitor.
@@ -115,10 +116,8 @@ class Descent:
             update = self._update(rates, rows, batch_size)
             totals += self._run(piece, order, batch_size, update, report)
             moment += length
-        if self._penalised is not None:
-            weights = self._weights * self._penalised
-            totals += weight * self._penalty / 2 * float(np.einsum("i,i", weights, weights))
-        return list(map(float, totals / weight))
+        penalty, _ = add_penalty(0.0, self._penalty, self._weights, self._architecture.sizes)
+        return list(map(float, totals / weight + penalty))
 
     def _run(
         self,

@@ -17,7 +17,7 @@ class Monitor:
     def __init__(
         self, architecture: Architecture, settings: Settings, validation: Data | None
     ) -> None:
-        self._architecture, self._settings, self.validation = architecture, settings, validation
+        self._architecture, self.settings, self.validation = architecture, settings, validation
         self.losses: list[float] = []
         self.validation_losses: list[float] = []
         self.best_weights: Array | None = None
@@ -28,22 +28,22 @@ class Monitor:
     def record(self, loss: float, weights: Array) -> None:
         """Note the end of an epoch, or of a step of L-BFGS."""
         if not math.isfinite(loss):
-            raise diverged(len(self.losses) + 1, self._settings)
+            raise diverged(len(self.losses) + 1, self.settings)
         self.losses.append(loss)
         if self.validation is not None:
             self.validation_losses.append(mean_loss(self._architecture, weights, self.validation))
-            if self._settings.early_stopping:
+            if self.settings.early_stopping:
                 loss = self.validation_losses[-1]
                 if loss < self._lowest:
                     self._lowest = loss
                     self.best_weights, self.best_iteration = weights.copy(), len(self.losses)
         self.idle += 1
-        if loss < self._last_gain - (self._settings.tol or 0):
+        if loss < self._last_gain - (self.settings.tol or 0):
             self._last_gain, self.idle = loss, 0
 
     @property
     def has_stalled(self) -> bool:
-        return self._settings.tol is not None and self.idle >= self._settings.patience
+        return self.settings.tol is not None and self.idle >= self.settings.patience
 
 
 def diverged(iteration: int, settings: Settings) -> ValueError:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from plainfit import _kernels
 from plainfit._base.checks import Array
-from plainfit._kernels.networks import Architecture, Rule, Update, kernel_array, pack, packed_zeros
+from plainfit._kernels.networks import (
+    Architecture,
+    Rule,
+    Update,
+    bias_places,
+    kernel_array,
+    packed_zeros,
+)
 from plainfit.models.network.data import Data, Rows
 
 #: How long a kernel runs before Python looks for Ctrl-C and shows progress.
@@ -18,14 +23,18 @@ SLICE_SECONDS = 0.03
 _BATCH_ROWS = 240
 
 
-def penalised(sizes: Sequence[int]) -> Array:
-    """Return a packed array with 1 for each weight, and 0 for each bias."""
-    return pack(
-        [
-            np.broadcast_to(np.arange(inputs + 1)[:, None] < inputs, (inputs + 1, units))
-            for inputs, units in pairwise(sizes)
-        ]
-    )
+def add_penalty(
+    loss: float, penalty: float, weights: Array, sizes: tuple[int, ...]
+) -> tuple[float, Array]:
+    """Return the loss plus penalty / 2 times the squared weights, and that term's gradient."""
+    pull = penalty * weights
+    pull[bias_places(sizes)] = 0
+    return loss + dot(pull, weights) / 2, pull
+
+
+def dot(a: Array, b: Array) -> float:
+    # Not a BLAS product, whose result may depend on the number of threads.
+    return float(np.einsum("i,i", a, b))
 
 
 def mean_loss(architecture: Architecture, weights: Array, data: Data) -> float:

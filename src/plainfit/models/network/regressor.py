@@ -12,7 +12,8 @@ from plainfit._base.checks import Array
 from plainfit._base.roles import Regressor
 from plainfit._base.summary import count
 from plainfit._kernels.networks import Architecture, Units
-from plainfit.models.network.base import Network, checked_source, validation_pair
+from plainfit.models.network.base import Network
+from plainfit.models.network.checks import checked_source, validation_pair
 from plainfit.models.network.scaling import Scaling
 from plainfit.models.network.settings import Settings, check_settings
 from plainfit.models.network.training import Task

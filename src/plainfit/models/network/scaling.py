@@ -55,6 +55,11 @@ class Scaling(NamedTuple):
     def factor(self) -> Array:
         return 1 / np.where(self.scale > 0, self.scale, np.inf)
 
+    @property
+    def large_offset(self) -> Array:
+        """The offsets that would cost a float32 product digits, and zeros for the rest."""
+        return np.where(np.abs(self.offset) > 8 * self.scale, self.offset, 0.0)
+
 
 def sum_columns(X: Any, weights: Array | None, names: Names, name: str = "X") -> ColumnSums:
     """Summarise the rows of dense or CSR X whose weight is not zero, and refuse NaN in any row."""
@@ -192,5 +197,10 @@ def to_scaled(
 
 def _offset_sums(inputs: Scaling, weights: Array) -> Any:
     # Not a BLAS product, whose threads would go on spinning into the next fit or prediction.
-    shifted = np.flatnonzero(inputs.offset)
-    return np.einsum("i,ij->j", inputs.offset[shifted], weights[shifted])
+    offset, large = inputs.offset, np.flatnonzero(inputs.large_offset)
+    sums = np.einsum("i,ij->j", offset[large], weights[large])
+    if len(large) < np.count_nonzero(offset):
+        small = offset.astype(np.float32)
+        small[large] = 0
+        sums += np.einsum("i,ij->j", small, weights)
+    return sums

@@ -23,12 +23,13 @@ ACTIVATIONS = {
 MOST_WEIGHTS = 500_000_000
 MOST_LAYERS = 1_000
 LBFGS_STEPS = 500
+_LBFGS_CELLS = 5_000_000
 
 
 class Settings(NamedTuple):
     hidden_sizes: tuple[int, ...]
     activation: Units
-    solver: str
+    solver: str  # "auto" until `for_data` has seen the size of a convex problem
     alpha: float
     weight_decay: float | None  # None stands for "auto", here and below
     batch_size: int | None
@@ -42,6 +43,12 @@ class Settings(NamedTuple):
     dropout: float
     standardize: bool
     shuffle: bool
+
+    def for_data(self, rows: int, columns: int) -> Settings:
+        """L-BFGS finds the exact minimum, but takes hundreds of passes where Adam takes ten."""
+        if self.solver != "auto":
+            return self
+        return self._replace(solver="lbfgs" if rows * columns <= _LBFGS_CELLS else "adam")
 
     def layer_sizes(self, inputs: int, outputs: int) -> tuple[int, ...]:
         sizes = (inputs, *self.hidden_sizes, outputs)
@@ -61,16 +68,15 @@ class Settings(NamedTuple):
         return math.ceil(rows / self.rows_in_a_batch(rows))
 
     def epochs(self, rows: int) -> int:
-        """With the automatic batches, this makes about 8,000 steps, or 1,000 on a small table."""
-        usual = min(200, max(5, round(4_000 / math.sqrt(rows))))
-        return self.max_iter or max(usual, 1_000 // math.ceil(rows / 32))
+        return self.max_iter or automatic_epochs(rows)
 
     def peak_rate(self, sizes: tuple[int, ...]) -> float:
         """Adam moves every weight about equally, so a unit with more inputs needs a lower rate."""
         if self.solver == "sgd":
             return 0.03
         # Wide input is nearly always sparse, so only some of it counts.
-        return min(0.01, 0.15 / math.sqrt(max((min(sizes[0], 1_000), *sizes[1:-1]))))
+        rate = min(0.01, 0.15 / math.sqrt(max((min(sizes[0], 1_000), *sizes[1:-1]))))
+        return 3 * rate if self.activation == Units.LOGISTIC else rate  # its slope is gentle
 
     def decay(self, sizes: tuple[int, ...], rows: int) -> float:
         """The fewer the rows for each column, the more a network must be held back."""
@@ -84,6 +90,12 @@ class Settings(NamedTuple):
         return min(0.5, 10 * sizes[0] / rows, most / summed_rates)
 
 
+def automatic_epochs(rows: int) -> int:
+    """With the automatic batches, this makes about 8,000 steps, or 1,000 on a small table."""
+    usual = min(200, max(5, round(4_000 / math.sqrt(rows))))
+    return max(usual, 1_000 // math.ceil(rows / 32))
+
+
 def check_settings(model: Network, *, in_batches: bool = False) -> Settings:
     """Check a model's settings; `in_batches` is for `partial_fit`."""
     hidden_sizes = _check_hidden_sizes(model.hidden_layer_sizes)
@@ -91,9 +103,8 @@ def check_settings(model: Network, *, in_batches: bool = False) -> Settings:
     dropout = check_real("dropout", model.dropout, maximum=1, open_maximum=True)
     rate = _unless_auto(check_real, "learning_rate", model.learning_rate, open_minimum=True)
     batch_size = _unless_auto(check_int, "batch_size", model.batch_size)
-    if solver == "auto":
-        is_convex = not (hidden_sizes or in_batches or rate or batch_size)
-        solver = "lbfgs" if is_convex else "adam"
+    if solver == "auto" and (hidden_sizes or in_batches or rate or batch_size):
+        solver = "adam"
     if solver == "lbfgs" and dropout and hidden_sizes:
         raise ValueError("dropout needs solver 'adam' or 'sgd': L-BFGS must see a steady loss.")
     if solver == "lbfgs" and in_batches:

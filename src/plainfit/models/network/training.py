@@ -85,6 +85,7 @@ def train(
 ) -> tuple[Weights, Monitor, bool]:
     """Return the weights, the record of their training, and whether it converged."""
     survey = survey_of(task.source, task.n_classes)
+    settings = settings.for_data(survey.inputs.rows, task.source.n_features)
     encoding = _encoding(task, survey, *_scalings(task, survey, settings))
     architecture = task.architecture
     held_out = None
@@ -107,7 +108,7 @@ def train(
             converged = Descent(architecture, weights, settings, penalty, rng).fit(data, monitor)
     if monitor.best_weights is not None:
         weights = monitor.best_weights
-    return _raw(weights, architecture, encoding, settings, monitor), monitor, converged
+    return _raw(weights, architecture, encoding, monitor), monitor, converged
 
 
 def train_further(
@@ -132,12 +133,8 @@ def train_further(
         layers, before = to_scaled(*start), [old for old in start[2:] if old]
         settled = memory.settled if memory else tuple(old.scale > 0 for old in before)
         scalings = list(map(_refreshed, before, scalings, settled))
-        # A column that was constant until now has no weights to go on from.
-        if (fresh := (start.inputs.scale == 0) & (scalings[0].scale > 0)).any():
-            if not start.inputs.scale.any():
-                layers = _random_layers(architecture.sizes, rng)
-            elif not settled[0].any():
-                layers[0][:-1][fresh] = _random_layers(architecture.sizes[:2], rng)[0][:-1][fresh]
+        if not start.inputs.scale.any():  # every column was constant, so no weights were kept
+            layers = _random_layers(architecture.sizes, rng)
 
     encoding = _encoding(task, survey, *scalings)
     data = encoded(task.source, encoding, survey)
@@ -150,7 +147,7 @@ def train_further(
     with np.errstate(all="ignore"):
         monitor.record(descent.take_epochs(data, schedule, 0, 1, lambda rows: None)[0], weights)
     memory = Memory(settings.solver, descent.moments, seen, settled, seed)
-    return _raw(weights, architecture, encoding, settings, monitor), monitor, memory
+    return _raw(weights, architecture, encoding, monitor), monitor, memory
 
 
 def _scalings(task: Task, survey: Survey, settings: Settings) -> list[Scaling]:
@@ -210,14 +207,10 @@ def _random_layers(sizes: tuple[int, ...], rng: np.random.Generator) -> list[Arr
 
 
 def _raw(
-    packed: Array,
-    architecture: Architecture,
-    encoding: Encoding,
-    settings: Settings,
-    monitor: Monitor,
+    packed: Array, architecture: Architecture, encoding: Encoding, monitor: Monitor
 ) -> Weights:
     if not np.isfinite(packed).all():
-        raise diverged(len(monitor.losses), settings)
+        raise diverged(len(monitor.losses), monitor.settings)
     with np.errstate(all="ignore"):
         coefs, intercepts = to_raw(unpack(packed, architecture.sizes), *encoding[:2])
     if not np.isfinite(coefs[0]).all() or not np.isfinite(coefs[-1]).all():

@@ -5,19 +5,23 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from plainfit._kernels.native.rows cimport FLOAT32, FLOAT64, Rows, rows_of
-from plainfit._kernels.native.tiles cimport aligned, real
+from plainfit._kernels.native.tiles cimport aligned, real, round_up, splat_float, vfloat
 
 from plainfit._runtime.pool import even_slices, map_tasks, thread_count
 
 cdef enum:
     BATCH_ROWS = 48
+    FEW_CLASSES = 4
     UNPACKED_ROWS = 4  # up to this many rows' worth of values, packing the weights does not pay
     WORK_IN_A_TASK = 100_000_000  # multiplications, at most
     SMALLEST_TASK = 8_000_000
 
 
 cdef void to_probabilities(double* scores, Py_ssize_t count, Units kind) noexcept nogil:
-    cdef Py_ssize_t j
+    """`scores` is padded to ALIGN. Whatever the powers' precision, they sum to 1 in float64."""
+    cdef Py_ssize_t j, v
+    cdef vfloat gaps
+    cdef float* lanes = <float*> &gaps
     cdef double total = 0
     if kind == ONE_AGAINST_REST:
         for j in range(count):
@@ -25,11 +29,21 @@ cdef void to_probabilities(double* scores, Py_ssize_t count, Units kind) noexcep
     cdef double top = scores[0]
     for j in range(count):
         top = max(top, scores[j])
+    if count <= FEW_CLASSES:
+        for j in range(count):
+            scores[j] = exp(scores[j] - top)
+    else:
+        for v in range((count + LANES - 1) // LANES):
+            for j in range(LANES):
+                lanes[j] = <float> (scores[v * LANES + j] - top)
+            gaps = where_less(gaps, splat_float(-87), splat_float(0), exp_negative(gaps))
+            for j in range(LANES):
+                scores[v * LANES + j] = lanes[j]
     for j in range(count):
-        scores[j] = exp(scores[j] - top)
         total += scores[j]
+    total = 1 / total
     for j in range(count):
-        scores[j] /= total
+        scores[j] *= total
 
 
 cdef inline void add_multiple(
@@ -182,7 +196,7 @@ cdef class Prediction:
         cdef Batch batch = reserve_batch(owned, &self.source, BATCH_ROWS, 0, False)
         cdef Py_ssize_t room = BATCH_ROWS * row_stride(self.widest)
         cdef float* buffers = <float*> reserve(owned, 8 * room)
-        cdef double* scores = <double*> reserve(owned, 8 * (self.widest + 1))
+        cdef double* scores = <double*> reserve(owned, 8 * (self.widest + ALIGN), True)
         cdef Batch inputs
         cdef Layer layer
         cdef int finite = 1

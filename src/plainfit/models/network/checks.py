@@ -1,0 +1,61 @@
+"""Checks of the rows and weights that a network is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from plainfit._base.blocks import Block, RowSource, Stream, is_lazy, row_source
+from plainfit._base.checks import Array, check_matrix_or_csr
+from plainfit._base.targets import check_targets, check_weights
+
+
+def check_layers(coefs: Sequence[Array], intercepts: Sequence[Array]) -> tuple[int, ...]:
+    """Return the layer sizes, inputs first, of weights that must chain together."""
+    if not len(coefs) or len(coefs) != len(intercepts):
+        raise ValueError(
+            "A network needs one matrix of weights and one vector of intercepts for each layer, "
+            f"but has {len(coefs)} and {len(intercepts)}."
+        )
+    sizes = [len(coefs[0]) if coefs[0].ndim else 0]
+    for layer, (matrix, vector) in enumerate(zip(coefs, intercepts, strict=True)):
+        if vector.ndim != 1 or matrix.shape != (sizes[-1], len(vector)) or not matrix.size:
+            raise ValueError(
+                f"Layer {layer} has weights of shape {matrix.shape} and intercepts of shape "
+                f"{vector.shape}. They must be (inputs, units) and (units,), where the inputs of "
+                "each layer are the units of the one before."
+            )
+        sizes.append(len(vector))
+    return tuple(sizes)
+
+
+def checked_source(X: Any, y: Any, sample_weight: Any) -> RowSource:
+    """Check dense, sparse or Dask rows, with numeric y."""
+    if isinstance(X, Stream):
+        raise TypeError("A network cannot learn from a Stream. Call partial_fit on each batch.")
+    if is_lazy(X) and y is not None:
+        return row_source(X, y, sample_weight)
+    if y is None or is_lazy(y):
+        raise ValueError(
+            "This model requires y to be passed, but the target y is None."
+            if y is None
+            else "y is a Dask collection, but X is not. Pass y.compute()."
+        )
+    rows, names = check_matrix_or_csr(X)
+    targets = check_targets(y, rows.shape[0]).reshape(rows.shape[0], -1)
+    return Block(rows, targets, check_weights(sample_weight, rows.shape[0]), names)
+
+
+def validation_pair(validation: Any) -> tuple[Any, Any]:
+    if not isinstance(validation, (tuple, list)) or len(validation) != 2:
+        raise TypeError("validation must be an (X, y) pair.")
+    return validation[0], validation[1]
+
+
+def check_same_columns(validation: RowSource, source: RowSource) -> None:
+    if validation.n_features != source.n_features:
+        raise ValueError(
+            f"The validation X has {validation.n_features} columns, but X has {source.n_features}."
+        )
+    if validation.names and source.names and validation.names != source.names:
+        raise ValueError("The validation X must have the columns of X, in the same order.")
