@@ -7,9 +7,7 @@ from functools import lru_cache
 import webencodings
 
 # Charsets that mail uses, but that the web's table of labels leaves out or blanks.
-_MAIL_ONLY = frozenset(
-    "utf-7 utf-32 iso-2022-kr hz-gb-2312 cp437 cp850 cp852 cp874 cp932 cp936 cp949 cp950".split()
-)
+_MAIL_ONLY = re.compile(r"utf-7|utf-32|iso-2022-kr|hz-gb-2312|cp(437|850|852|874|932|936|949|950)")
 # In these, bytes that happen to be valid UTF-8 mean something else.
 _ASCII_IS_NOT_TEXT = ("utf-7", "utf-16", "utf-32", "iso-2022", "hz")
 _STRAY_BYTES = {
@@ -17,10 +15,13 @@ _STRAY_BYTES = {
 }
 
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
-# A line with words and spaces in it is a footer that a mailing list added after the encoded text.
-_BASE64_LINES = re.compile(rb"(?:[ \t]*+\S*+[ \t]*+(?:\n|\Z))*+")
+# A line of ordinary words is a footer that a mailing list added after the encoded text.
+_BASE64_LINES = re.compile(
+    rb"(?:[ \t]*+(?:(?:(?:\S{4})++|\S{20,}+)[ \t]++)*+\S*+[ \t]*+(?:\n|\Z))*+"
+)
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
-_ENCODED_WORD = re.compile(rb"=\?([^?\s]*+)\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
+# The text may wrongly hold spaces and question marks, but never the start of another word.
+_ENCODED_WORD = re.compile(rb"=\?([^?\s]{0,40}+)\?([bBqQ])\?((?:[^?=]++|=(?!\?[^=])|\?(?!=))*+)\?=")
 
 
 def decode_text(data: bytes, label: str = "") -> str:
@@ -37,15 +38,15 @@ def decode_text(data: bytes, label: str = "") -> str:
             if codec == "utf-8" and not data.decode("utf-8", "ignore").isascii():
                 return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
             codec = "windows-1252" if codec == "utf-8" else codec
-    if codec in _MAIL_ONLY:
-        return data.decode(codec, "replace")
+    if _MAIL_ONLY.fullmatch(codec):
+        return data.decode(codec, "replace").encode(errors="replace").decode()  # no surrogates
     return str(webencodings.decode(data, codec)[0])
 
 
 @lru_cache(maxsize=256)
 def _codec(label: str) -> str:
     label = label.strip().lower()
-    if label in _MAIL_ONLY:
+    if _MAIL_ONLY.fullmatch(label):
         return label
     encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
     if encoding is None or "ascii" in label or encoding.name in ("replacement", "x-user-defined"):

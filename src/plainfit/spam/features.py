@@ -30,8 +30,8 @@ _VERDICT_NAME = re.compile(
 )
 _SUSPECT_FIELD = re.compile(rb"\n((?:[xX]|[sS][pPtTuU]|[cC](?i:ontent-l))[!-9;-~]*+)" + FIELD_VALUE)
 _VERDICT_TAG = re.compile(
-    r"[\[{(*]++ ?(?:possible |probable |suspected |likely )?(?:spam|junk)\b[^\]})*]{0,20}[\]})*]++"
-    r"|^spam:",
+    r"[\[{(*]{1,9}+ ?(?:possible |probable |suspected |likely )?(?:spam|junk)\b"
+    r"[^\]})*]{0,20}[\]})*]++|^spam:",
     re.IGNORECASE,
 )
 

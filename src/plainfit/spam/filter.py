@@ -279,8 +279,8 @@ class SpamFilter(Classifier):
             raise ValueError("spam_class_ is neither 0 nor 1")
         if not len(self.ham_scores_) == len(self.spam_scores_) == len(PARTS):
             raise ValueError("it lacks the scores of training, validation or test")
-        numbers = [self.weights_, self.scales_, [self.intercept_, self.threshold_]]
-        if not np.isfinite(np.concatenate(numbers)).all():
+        numbers = np.r_[self.weights_, self.scales_, self.intercept_, self.threshold_]
+        if not np.isfinite(numbers).all():
             raise ValueError("its weights are not all finite")
 
 

@@ -65,26 +65,24 @@ def _learn(
 ) -> Lesson:
     """Tune C if it is None and calibrate on held-out quarters, then fit to all `usable` rows."""
     whole = _Problem(rows, width, is_spam, usable)
-    # A message that gives no evidence is not spam, so only a negative intercept is allowed.
-    fit_intercept = next(whole.path([_CANDIDATES[0]], fit_intercept=True)).intercept < 0
-
-    candidates = _CANDIDATES if C is None else (C,)
     folds = list(_folds(is_spam, usable, rng, hold_out_all))
     held_out = np.concatenate([np.empty(0, np.intp), *folds])
-    by_fold = [np.empty((len(candidates), 0))]
-    for fold in folds:
-        training = usable.copy()
-        training[fold] = False
-        held = _take(rows, fold)
-        path = _Problem(rows, width, is_spam, training).path(candidates, fit_intercept)
-        by_fold.append(np.array([scorer.scores(held) for scorer in path]))
-    margins = np.hstack(by_fold)
-    lines, losses = zip(*(_calibrate(row, is_spam[held_out]) for row in margins), strict=True)
-    best = int(np.argmin(losses)) if folds else len(candidates) // 2
+    candidates = _CANDIDATES if C is None else (C,)
 
-    scorer = next(whole.path([candidates[best]], fit_intercept))
+    # A message that gives no evidence is not spam, so only a negative intercept is allowed.
+    # A quick fit usually shows its sign, and saves tuning twice.
+    hopeful = next(whole.path(_CANDIDATES[:1], fit_intercept=True)).intercept < 0
+    for fit_intercept in (True, False) if hopeful else (False,):
+        by_fold = [whole.held_out_margins(fold, candidates, fit_intercept) for fold in folds]
+        margins = np.hstack([np.empty((len(candidates), 0)), *by_fold])
+        lines, losses = zip(*(_calibrate(row, is_spam[held_out]) for row in margins), strict=True)
+        best = int(np.argmin(losses)) if folds else len(candidates) // 2
+        scorer = next(whole.path([candidates[best]], fit_intercept))
+        if scorer.intercept <= 0:
+            break
+
     slope, offset = lines[best].tolist()
-    offset = min(offset, max(-slope * scorer.intercept, 0.0))  # no evidence is still not spam
+    offset = min(offset, -slope * scorer.intercept)  # no evidence is still not spam
     # This factor cancels in a score. It makes each weight the word's push in a usual message.
     unit = np.median(whole.row_scales)
     calibrated = Scorer(
@@ -100,21 +98,21 @@ class _Problem:
         self.scales = _column_scales(rows, width, is_spam, training)
         self.row_scales = inverse_lengths(rows, self.scales)
         self.X = PresenceRows(rows.indptr, rows.indices, width, self.row_scales, self.scales)
-        self.y, self.weights = is_spam, training.astype(np.float64)
+        self.rows, self.is_spam, self.training = rows, is_spam, training
 
     def path(self, Cs: Sequence[float], fit_intercept: bool) -> Iterator[Scorer]:
         svm = LinearSVC(fit_intercept=fit_intercept, tol=_TOLERANCE)
-        for fitted in svm.fit_path(self.X, self.y, Cs, self.weights):
+        for fitted in svm.fit_path(self.X, self.is_spam, Cs, self.training.astype(np.float64)):
             yield Scorer(fitted.coef_[0] * self.scales, self.scales, float(fitted.intercept_[0]))
 
-
-def _take(rows: Rows, chosen: Array) -> Rows:
-    """Return the rows at these rising positions."""
-    lengths = np.diff(rows.indptr)
-    is_chosen = np.zeros(len(lengths), bool)
-    is_chosen[chosen] = True
-    indptr = np.concatenate([[0], np.cumsum(lengths[chosen])])
-    return Rows(indptr, rows.indices[np.repeat(is_chosen, lengths)])
+    def held_out_margins(self, fold: Array, Cs: Sequence[float], fit_intercept: bool) -> Array:
+        """Score the rows of `fold` at each C, with models that have not seen them."""
+        training = self.training.copy()
+        training[fold] = False
+        rest = _Problem(self.rows, len(self.scales), self.is_spam, training)
+        held = self.X[fold]
+        rows = Rows(held.indptr, held.indices)
+        return np.array([scorer.scores(rows) for scorer in rest.path(Cs, fit_intercept)])
 
 
 def _folds(
@@ -126,7 +124,7 @@ def _folds(
         return
     dealt = np.concatenate(classes)
     for fold in range(_FOLDS):
-        yield np.sort(dealt[fold::_FOLDS])
+        yield dealt[fold::_FOLDS]
         rarer_held_out = min(map(len, classes)) * (fold + 1) / _FOLDS
         if not hold_out_all and rarer_held_out >= _ENOUGH_HELD_OUT:
             return

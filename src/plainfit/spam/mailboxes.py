@@ -2,10 +2,12 @@
 
 import codecs
 import gzip
+import io
 import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from plainfit.spam.message import FIELD, KNOWN_FIELD, MAX_MESSAGE_BYTES
 
@@ -13,6 +15,12 @@ _FIRST_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 20
 _LONGEST_SEPARATOR = 1024
 _GZIP_MAGIC = b"\x1f\x8b"
+_NOT_MAIL = {
+    b"!BDN": "an Outlook data file; export its mail as mbox or .eml",
+    b"\xd0\xcf\x11\xe0": "an Outlook or Office document; save it as .eml",
+    b"PK\x03\x04": "a zip archive; unpack it",
+    b"\xfd7zX": "an xz archive; unpack it",
+}
 _INDEX_FILES = re.compile(
     r"cmds|dovecot.*|table_of_contents|Info\.plist|Thumbs\.db|desktop\.ini|.*\.(?:msf|lock)"
 )
@@ -28,12 +36,16 @@ _SEPARATOR = re.compile(rb"\n" + _ENVELOPE)
 _ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
+class _NotMailError(ValueError):
+    """A file in a format that holds no readable messages."""
+
+
 def read_mail(path: str | os.PathLike[str]) -> Iterator[bytes]:
     """Yield the raw messages in a file, an mbox, a Maildir or a tree of folders.
 
     Files are read in order of their names, one message at a time, and may be gzipped. Within a
-    folder, hidden files and folders, empty files and mail programs' indexes are passed over, as is
-    a Maildir's ``tmp``. So a Maildir's ``.Junk`` is read only if you name it.
+    folder, hidden files and folders, empty files, archives and mail programs' indexes are passed
+    over, as is a Maildir's ``tmp``. So a Maildir's ``.Junk`` is read only if you name it.
 
     Parameters
     ----------
@@ -79,8 +91,8 @@ def _read_folder(folder: str, visited: set[str]) -> Iterator[tuple[str, bytes]]:
         elif entry.is_file() and not is_maildir and not _INDEX_FILES.fullmatch(entry.name):
             try:
                 yield from _read_file(entry.path, may_be_mbox=not one_per_file)
-            except FileNotFoundError:
-                continue  # a mail program moved it after the folder was listed
+            except (FileNotFoundError, _NotMailError):
+                continue  # the first, if a mail program moved it after the folder was listed
 
 
 def _is_maildir(folder: str) -> bool:
@@ -88,7 +100,7 @@ def _is_maildir(folder: str) -> bool:
 
 
 def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, bytes]]:
-    with open(path, "rb", buffering=_FIRST_BYTES) as file:
+    with io.BufferedReader(io.FileIO(path), _FIRST_BYTES) as file:
         if not file.peek(2).startswith(_GZIP_MAGIC):
             yield from _read_stream(path, file.read, may_be_mbox)
             return
@@ -102,6 +114,12 @@ def _read_stream(
     path: str, read: Callable[[int], bytes], may_be_mbox: bool
 ) -> Iterator[tuple[str, bytes]]:
     start = read(_FIRST_BYTES)
+    if start[257:263] in (b"ustar\0", b"ustar "):
+        raise _NotMailError(f"{path} is a tar archive; unpack it.")
+    if kind := _NOT_MAIL.get(start[:4]):
+        raise _NotMailError(f"{path} is {kind}.")
+    if may_be_mbox and start.startswith(b"From ") and b"\n" not in start.rstrip():
+        start, read = start.replace(b"\r", b"\n"), partial(_with_line_feeds, read)
     envelope = _FIRST_ENVELOPE.match(start, 3 if start.startswith(codecs.BOM_UTF8) else 0)
     if not (may_be_mbox and envelope):
         if len(start) == _FIRST_BYTES:
@@ -116,6 +134,11 @@ def _read_stream(
     for number, (message, is_last) in enumerate(_split_mbox(rest, read), 1):
         message = _without_last_gap(_ESCAPED_FROM.sub(b"\n", message))
         yield path if is_last and number == 1 else f"{path}:{number}", message
+
+
+def _with_line_feeds(read: Callable[[int], bytes], size: int) -> bytes:
+    """Read from an mbox whose lines end in CR alone, as on the classic Mac."""
+    return read(size).replace(b"\r", b"\n")
 
 
 def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:

@@ -12,8 +12,8 @@ _ATTRIBUTES = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
 _MARKUP = re.compile(
     rf"""<(?:
         (?=[sStT])(?i:
-            script(?![^\s/>]) .*? (?:</script[^>]*+>|\Z)
-          | style(?![^\s/>]) .*? (?:</style[^>]*+>|(?=<body)|\Z)
+            script(?![^\s/>]) .*? (?:</script[^>]*+>?|\Z)
+          | style(?![^\s/>]) .*? (?:</style[^>]*+>?|(?=<body)|\Z)
           | title(?![^\s/>]) [^<]*+
         )
       | (/?[a-zA-Z][^\s/>]*+) ({_ATTRIBUTES}) >?
@@ -24,10 +24,9 @@ _MARKUP = re.compile(
 )
 _BLOCKS = """address article aside blockquote body br button caption center dd details div dl dt
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main marquee nav ol
-    option p pre section select summary table tbody td textarea tfoot th thead tr ul""".split()
-_NEVER_CLOSED = frozenset("area base br col embed hr img input link meta source wbr".split())
+    option p pre section select summary table tbody td textarea tfoot th thead tr ul"""
 _BREAK = "\0"  # stands for a line break while white space is collapsed
-_GAPS = {slash + name: _BREAK for name in _BLOCKS for slash in ("", "/")}
+_GAPS = {slash + name: _BREAK for name in _BLOCKS.split() for slash in ("", "/")}
 _BREAKS = re.compile(r"\0[ \0]*+")
 
 _HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
@@ -66,8 +65,7 @@ def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, in
     unclosed: dict[str, list[int]] = {}
     for index, name in enumerate((name or "").lower() for name in names):
         if not name.startswith("/"):
-            if name not in _NEVER_CLOSED:
-                unclosed.setdefault(name, []).append(index)
+            unclosed.setdefault(name, []).append(index)
         elif starts := unclosed.get(name[1:]):
             start = starts.pop()
             written = (attributes[start] or "").lower()

@@ -33,7 +33,7 @@ _NEEDED_FIELDS = re.compile(
     + rb")"
 )
 _MEDIA_TYPE = re.compile(rb"""[\s"']*+([a-z]++)\s*+/\s*+([\w.+-]++)""")
-_CHARSET = re.compile(rb"""charset\*?\s*+=\s*+(?:3d)?["'\s]*+([\w.:-]++)""", re.IGNORECASE)
+_CHARSET = re.compile(rb"""charset\*?\s*+=\s*+(?:3d)?["'\s]*+([\w.:-]{1,40})""", re.IGNORECASE)
 _BOUNDARY = re.compile(rb'boundary(\*\d*+\*?)?\s*+=\s*+(?:"([^"]++)|([^\s;]++))', re.IGNORECASE)
 _FIRST_DELIMITER = re.compile(rb"^--(\S.*+)\n(?i:content-)", re.MULTILINE)
 _HTML_START = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.IGNORECASE)

@@ -150,7 +150,8 @@ _HAM = {
 
 def sample_mail() -> tuple[list[bytes], list[str]]:
     """Return 48 synthetic raw messages, and their labels: "spam" or "ham"."""
-    messages, labels = [], []
+    messages: list[bytes] = []
+    labels = []
     for label, bodies in ("spam", _SPAM), ("ham", _HAM):
         for subject, template in bodies.items():
             body = template.format(link=f"https://example.com/{len(messages)}")

@@ -18,7 +18,8 @@ class Scorer(NamedTuple):
     intercept: float
 
     def scores(self, rows: Rows) -> Array:
-        return self.intercept + row_sums(rows, self.weights) * inverse_lengths(rows, self.scales)
+        evidence: Array = row_sums(rows, self.weights) * inverse_lengths(rows, self.scales)
+        return self.intercept + evidence
 
 
 class Mistakes(NamedTuple):

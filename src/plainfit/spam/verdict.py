@@ -20,7 +20,7 @@ def with_verdict(raw: bytes, score: float, threshold: float) -> bytes:
     end = blank.end() if blank else len(rest)
     header = re.sub(_OLD_VERDICT.replace(b"%b", last), b"", rest[:end])
 
-    line_end = _LINE_END.search(rest)
+    line_end = _LINE_END.search(rest) or _LINE_END.search(raw)
     answer = "Yes" if score > threshold else "No"
     lines = [
         f"X-Spam-Flag: {answer.upper()}",

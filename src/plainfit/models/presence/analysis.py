@@ -12,6 +12,8 @@ import Stemmer
 from plainfit import _kernels
 from plainfit.models.presence.characters import is_unspaced, kinds_for, normalise
 
+_MOST_NORMALISED = 255  # characters of a word: sorting a run of marks takes quadratic time
+
 ENGLISH_STOP_WORDS = """about above after again against all also am an and any are aren as at be
     because been before being below between both but by can could couldn did didn do does doesn
     doing don down during each few for from further had hadn has hasn have haven having he her here
@@ -50,8 +52,8 @@ def spell(words: list[str]) -> list[str]:
     """Return each word in its plain spelling, or "" for a lone letter or digit."""
     spelt = words.copy()
     if places := _kernels.presence.irregular_words(words):
-        plain = normalise("\n".join(map(words.__getitem__, places))).split("\n")
-        for place, word in zip(places, plain, strict=True):
+        plain = normalise("\n".join([words[place][:_MOST_NORMALISED] for place in places]))
+        for place, word in zip(places, plain.split("\n"), strict=True):
             spelt[place] = word if len(word) > 1 or is_unspaced(word) else ""
     return spelt
 

@@ -105,6 +105,8 @@ class Encoder:
 class _WordNumbers:
     """Gives each word its term's number, and remembers it, so that a word is stemmed only once."""
 
+    _numbers: Numbers
+
     def __init__(self, analyser: Analyser, number: Callable[[list[str]], Numbers]) -> None:
         self._analyser, self._number = analyser, number
         self._forget()
@@ -120,14 +122,14 @@ class _WordNumbers:
 
     def _forget(self) -> None:
         self._known = _kernels.presence.WordTable()
-        self._numbers: Numbers = np.empty(0, np.int32)
+        self._numbers = np.empty(0, np.int32)
 
 
 def iterate_documents(documents: Any) -> Iterator[Any]:
     """Iterate over documents, refusing what would iterate as something else."""
     if isinstance(documents, str | bytes | bytearray):
         raise ValueError("Expected an iterable of documents, but got one. Put it in a list.")
-    shape = getattr(documents, "shape", (0,))
+    shape: tuple[int, ...] = getattr(documents, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1 and hasattr(documents, "__array__"):
         return iter(np.asarray(documents)[:, 0])
     if len(shape) != 1:

@@ -129,7 +129,8 @@ class PresenceVectorizer(Transformer):
         """Return the words that each row of X, of shape (n_documents, n_words), marks."""
         from scipy.sparse import csr_array
 
-        words, rows = self._words(), csr_array(X) != 0
+        words, rows = self._words(), csr_array(X, copy=True)
+        rows.eliminate_zeros()
         if rows.shape[1:] != words.shape:
             raise ValueError(f"X has shape {rows.shape}, but there are {len(words):,} words.")
         return [words[row] for row in np.split(rows.indices, rows.indptr[1:])[:-1]]

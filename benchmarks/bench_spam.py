@@ -1,0 +1,179 @@
+"""Text and spam."""
+
+import email
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import Stemmer
+from harness import Peer
+
+import plainfit as pf
+from plainfit import _kernels
+from plainfit.models.presence.characters import kinds_for
+from plainfit.spam.samples import sample_mail
+
+LATIN, CYRILLIC = "etaoinshrdlucmfwyp", "оеаинтсрвлкмдпуяы"
+
+
+def generated_texts(n_texts, n_words, letters=LATIN):
+    """Made-up words, with the uneven frequencies of real ones."""
+    rng = np.random.default_rng(0)
+    spellings = np.array(list(letters))[rng.integers(len(letters), size=(60_000, 10))].tolist()
+    words = np.array(["".join(word[: 2 + i % 9]) for i, word in enumerate(spellings)], object)
+    picks = rng.zipf(1.25, (n_texts, n_words)) % len(words)
+    return [" ".join(row) for row in words[picks].tolist()]
+
+
+@pytest.fixture(scope="module")
+def folder(data_dir, tmp_path_factory):
+    """Folders of messages, one a file. The names of those with spam start with "spam"."""
+    root = tmp_path_factory.mktemp("mail")
+    if data_dir:
+        shutil.unpack_archive(data_dir / "spamassassin" / "spamassassin.tar.xz", root)
+        return root
+    messages, labels = sample_mail()
+    relays = b"Received: from relay.example.org by mail.example.org; 4 Jan 2027 10:00\n" * 20
+    for i, text in enumerate(generated_texts(6046, 350)):
+        (root / labels[i % 48]).mkdir(exist_ok=True)
+        (root / labels[i % 48] / f"{i:04}").write_bytes(relays + messages[i % 48] + text.encode())
+    return root
+
+
+@pytest.fixture(scope="module")
+def is_spam(folder):
+    return np.array([file.parent.name.startswith("spam") for file in sorted(folder.glob("*/*"))])
+
+
+@pytest.fixture(scope="module")
+def texts(folder):
+    return list(map(pf.mail_text, pf.read_mail(folder)))
+
+
+@pytest.fixture(scope="module")
+def model_file(folder, is_spam, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "spam.npz"
+    pf.save(pf.SpamFilter().fit(pf.read_mail(folder), is_spam), path)
+    return path
+
+
+def count_vectorizer(stem):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    if stem is None:
+        return CountVectorizer(binary=True)
+    split, stems = CountVectorizer().build_analyzer(), Stemmer.Stemmer(stem).stemWords
+    return CountVectorizer(binary=True, analyzer=lambda text: stems(split(text)))
+
+
+def race_vectorizers(race, job, texts, stem, **options):
+    race(
+        f"PresenceVectorizer fit_transform, {job}",
+        ours=lambda: pf.PresenceVectorizer(stem=stem).fit_transform(texts),
+        peers={"scikit-learn": lambda: count_vectorizer(stem).fit_transform(texts)},
+        agree=lambda native, twin: (native != twin).nnz == 0,
+        # Scripts without spaces give us pairs of characters, and so a few more ones.
+        check=lambda ours, theirs: 0.99 < ours.nnz / theirs.nnz < 1.1,
+        **options,
+    )
+
+
+@pytest.mark.parametrize(("stem", "target"), [("english", 20), (None, 15)])
+def test_vectorize_mail(race, texts, stem, target):
+    job = f"6,046 messages, {'with' if stem else 'no'} stems"
+    race_vectorizers(race, job, texts, stem, target=target, headline=bool(stem))
+
+
+@pytest.mark.parametrize(
+    ("job", "shape", "stem"),
+    [
+        ("20 short texts", (20, 12), "english"),
+        ("50,000 short texts", (50_000, 12), "english"),
+        ("one text of a million words", (1, 1_000_000), None),
+        ("2,000 texts in Cyrillic", (2_000, 200, CYRILLIC), "russian"),
+    ],
+)
+def test_vectorize_other_shapes(race, job, shape, stem):
+    race_vectorizers(race, job, generated_texts(*shape), stem, target=2)
+
+
+def test_transform_one_text(race, texts):
+    def peer():
+        fitted = count_vectorizer("english").fit(texts[:300])
+        return lambda: fitted.transform(texts[:1])
+
+    model = pf.PresenceVectorizer().fit(texts[:300])
+    race(
+        "PresenceVectorizer transform, one message",
+        ours=lambda: model.transform(texts[:1]),
+        peers={"scikit-learn": Peer(peer)},
+    )
+
+
+def test_kernel(race, texts):
+    batch = texts[:1000]
+    kinds = kinds_for(batch, symbols=False)
+    race(
+        "presence kernel, 1,000 messages",
+        ours=lambda: _kernels.presence.find_words(batch, kinds),
+        agree=lambda native, twin: np.array_equal(native[2], twin[2]),
+    )
+
+
+def standard_library_text(file):
+    message = email.message_from_bytes(file.read_bytes())
+    parts = [part for part in message.walk() if part.get_content_maintype() == "text"]
+    bodies = [part.get_payload(decode=True).decode("latin-1") for part in parts]
+    return "\n".join([str(message["Subject"]), *bodies])
+
+
+def test_files_to_filter(race, folder, is_spam):
+    def peer():
+        from sklearn.svm import LinearSVC
+
+        texts = map(standard_library_text, sorted(folder.glob("*/*")))
+        return LinearSVC(C=0.1).fit(count_vectorizer("english").fit_transform(texts), is_spam)
+
+    race(
+        "SpamFilter fit, from 6,046 files, tuning included",
+        ours=lambda: pf.SpamFilter().fit(pf.read_mail(folder), is_spam),
+        peers={"email and scikit-learn": peer},
+        target=4,
+        headline=True,
+    )
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, **options).stdout
+
+
+def test_classify_files(race, folder, model_file, tmp_path):
+    def bogofilter():
+        if not shutil.which("bogofilter"):
+            raise ImportError("bogofilter")
+        command = ["bogofilter", "-C", "-d", tmp_path]
+        for part in folder.iterdir():
+            run(*command, "-s" if part.name.startswith("spam") else "-n", "-B", part)
+        return lambda: run(*command, "-T", "-B", *folder.iterdir())
+
+    race(
+        "plainfit spam check, 6,046 files, whole process",
+        ours=lambda: run(sys.executable, "-m", "plainfit", "spam", "check", model_file, folder),
+        peers={"bogofilter": Peer(bogofilter)},
+        check=lambda ours, theirs: ours.count(b"\n") == theirs.count(b"\n"),
+        target=1.5,
+        fallback=False,
+    )
+
+
+def test_delivery(race, model_file):
+    command = [sys.executable, "-m", "plainfit", "spam", "filter", model_file]
+    race(
+        "plainfit spam filter, one message, whole process",
+        ours=lambda: run(*command, input=sample_mail()[0][0], check=True),
+        peers={"import numpy": lambda: run(sys.executable, "-c", "import numpy")},
+        target=0.5,
+        fallback=False,
+    )

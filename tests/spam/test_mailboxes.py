@@ -1,0 +1,128 @@
+"""Finding messages in files and folders."""
+
+import gzip
+import mailbox
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import plainfit as pf
+from plainfit.spam import mailboxes
+from plainfit.spam.samples import sample_mail
+
+MESSAGES = sample_mail()[0]
+ENVELOPE = b"From a@example.org Mon Jan  4 10:00:00 2027\n"
+
+
+def as_mbox(messages):
+    return b"".join(ENVELOPE + message + b"\n" for message in messages)
+
+
+def read(tmp_path, content):
+    (tmp_path / "mail").write_bytes(content)
+    return list(pf.read_mail(tmp_path / "mail"))
+
+
+@pytest.mark.parametrize("kind", [mailbox.mbox, mailbox.Maildir, mailbox.MH])
+def test_what_the_standard_library_writes(tmp_path, kind):
+    messages = [*MESSAGES, b"Subject: Hours\n\nFrom Monday we open\n"]
+    box = kind(tmp_path / "box")
+    for message in messages:
+        box.add(message)
+    box.close()
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert sorted(pf.read_mail(tmp_path / "box")) == sorted(messages)
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.parametrize(
+    "line", [b"From Monday we open", b"From 9:00 to 17:30\nNote: closed", b"From here\nit is far"]
+)
+def test_an_unescaped_from_line_stays_in_its_message(tmp_path, line):
+    messages = [b"Subject: Hours\n\n" + line + b"\n", MESSAGES[0]]
+    assert read(tmp_path, as_mbox(messages)) == messages
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        gzip.compress,
+        lambda box: box.replace(b"\n", b"\r\n"),
+        lambda box: box.replace(b"\n", b"\r"),
+        lambda box: b"\xef\xbb\xbf" + box,
+        lambda box: b"\n" + box,
+        lambda box: box.replace(b"\n\n" + ENVELOPE, b"\n" + ENVELOPE),
+        lambda box: box.replace(ENVELOPE, b"From - Mon Jan 04 10:00:00 +0000 2027\n"),
+        lambda box: box.replace(ENVELOPE, b"From \n"),
+    ],
+)
+def test_mboxes_as_programs_save_them(tmp_path, resave):
+    found = read(tmp_path, resave(as_mbox(MESSAGES)))
+    assert list(map(pf.mail_text, found)) == list(map(pf.mail_text, MESSAGES))
+
+
+@pytest.mark.parametrize("chunk", [1, 97, 1024, 1500])
+def test_separators_are_found_across_chunks(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(mailboxes, "_FIRST_BYTES", 100)
+    monkeypatch.setattr(mailboxes, "_CHUNK_BYTES", chunk)
+    assert read(tmp_path, as_mbox(MESSAGES)) == MESSAGES
+
+
+def test_one_message_is_one_message_whatever_it_quotes(tmp_path):
+    message = b"Subject: Fwd\n\n" + as_mbox(MESSAGES * 10)
+    assert read(tmp_path, message) == [message]
+
+
+def test_a_message_past_the_limit_is_cut_and_the_next_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(mailboxes, "MAX_MESSAGE_BYTES", 100_000)
+    huge, after = read(tmp_path, as_mbox([b"To: a\n\n" + b"x" * (3 << 20) + b"\n", MESSAGES[0]]))
+    assert (len(huge), after) == (100_000, MESSAGES[0])
+
+
+def test_a_tree_gives_its_mail_in_order_and_nothing_else(tmp_path):
+    files = {
+        "a.eml": MESSAGES[0],
+        "b/cur/1": MESSAGES[1],
+        "b/new/2": MESSAGES[2],
+        "c/deep/inbox": as_mbox(MESSAGES[3:5]),
+        "c/empty": b"",
+        "c/photos.zip": b"PK\x03\x04",
+    }
+    others = ["b/tmp/3", "b/.Junk/cur/4", "b/subscriptions", "c/inbox.msf", ".DS_Store"]
+    for name, content in (files | dict.fromkeys(others, b"not wanted")).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "c" / "loop").symlink_to(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    assert list(pf.read_mail(tmp_path)) == MESSAGES[:5]
+
+
+def test_a_mistyped_path_fails_at_once_and_makes_no_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match="inbxo"):
+        pf.read_mail(tmp_path / "inbxo")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("form", ["zip", "gztar", "xztar"])
+def test_an_archive_is_named_as_one(tmp_path, form):
+    (tmp_path / "mail").mkdir()
+    (tmp_path / "mail" / "1").write_bytes(MESSAGES[0])
+    with pytest.raises(ValueError, match="unpack it"):
+        list(pf.read_mail(shutil.make_archive(tmp_path / "packed", form, tmp_path / "mail")))
+
+
+def test_a_damaged_gzip_file_is_named(tmp_path):
+    with pytest.raises(ValueError, match="mail is a damaged gzip"):
+        read(tmp_path, gzip.compress(as_mbox(MESSAGES))[:-20])
+
+
+def test_fuzz_escaped_bodies_come_back_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    lines = [ENVELOPE, b">" + ENVELOPE, b"From x\n", b"To: y\n", b"\n", b"\0\xff\n", b">>From \n"]
+    for _ in range(100):
+        bodies = [[lines[i] for i in rng.integers(len(lines), size=8)] for _ in range(4)]
+        escaped = [[b">" * (b"From " in line) + line for line in body] for body in bodies]
+        box = as_mbox(b"".join([b"To: a\n\n", *body]) for body in escaped)
+        assert read(tmp_path, box) == [b"".join([b"To: a\n\n", *body]) for body in bodies]
