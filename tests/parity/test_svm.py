@@ -51,9 +51,10 @@ def every_pass(table, kind, height, width, seed):
     yield from (norms, scores, sums, squares, projections, np.triu(products[:, : width + 1]))
 
     if kind == "sparse":
-        out = np.empty((height - height // 2, 3))
-        table.predict(height // 2, rng.normal(size=(3, width)), rng.normal(size=3), out)
-        yield out
+        for order, classes in zip("CFF", [3, 1, rng.integers(2, 20)], strict=True):
+            out, coef = np.empty((height - height // 2, classes)), rng.random((classes, width))
+            table.predict(height // 2, coef.copy(order), rng.random(classes), out)
+            yield out
     signs, costs, pulls = labelled(rng, height)
     visits = rng.choice(rows, min(height, 15))
     for squared in (False, True):

@@ -71,7 +71,10 @@ class Table:
         out[rows] = self._take(rows) @ weights[:-1] + self._bias * weights[-1]
 
     def predict(self, start: int, coef: Floats, intercepts: Floats, out: Floats) -> None:
-        """Write rows @ coef.T + intercepts for len(out) rows of a sparse table, without SciPy."""
+        """Write rows @ coef.T + intercepts for len(out) rows of a sparse table, without SciPy.
+
+        `coef` is (k, n), contiguous in either order.
+        """
         values, indices, indptr = self._arrays
         bounds = indptr[start : start + len(out) + 1]
         entries, filled = slice(bounds[0], bounds[-1]), np.diff(bounds) > 0

@@ -1,10 +1,11 @@
 """The passes that fit a linear support vector machine. The NumPy twin documents the arguments."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from plainfit._kernels.native.cholesky cimport BAND, factorise, substitute
 from plainfit._kernels.native.rows cimport FLOAT64, load_rows, rows_of
 from plainfit._kernels.native.svm_rows cimport (
     Row,
@@ -71,14 +72,6 @@ cdef inline Row visit(
     return fetch(source, rows[0], buffer)
 
 
-cdef void add_product(
-    double* c, Py_ssize_t c_row, const double* a, Py_ssize_t a_step, const double* strip,
-    Py_ssize_t strip_step, Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t columns,
-) noexcept nogil:
-    """c += a' strip."""
-    multiply(c, c_row, a, 1, a_step, strip, strip_step, depth, rows, columns, True)
-
-
 cdef class Table:
     cdef Source source
     cdef object arrays
@@ -133,16 +126,23 @@ cdef class Table:
                 out[rows[k]] = row_dot(&row, &weights[0])
 
     def predict(
-        self, Py_ssize_t start, const double[:, ::1] coef, const double[::1] intercepts,
+        self, Py_ssize_t start, const double[:, :] coef, const double[::1] intercepts,
         double[:, ::1] out,
     ):
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t classes = out.shape[1], i, j, k
         cdef Row row
         with nogil:
-            for i in range(out.shape[0]):
-                row = sparse_row(&self.source, start + i)
-                for k in range(out.shape[1]):
-                    out[i, k] = entries_dot(&row, &coef[k, 0]) + intercepts[k]
+            if coef.strides[1] == sizeof(double):
+                for k in range(classes):
+                    for i in range(out.shape[0]):
+                        row = sparse_row(&self.source, start + i)
+                        out[i, k] = entries_dot(&row, &coef[k, 0]) + intercepts[k]
+            else:
+                for i in range(out.shape[0]):
+                    row = sparse_row(&self.source, start + i)
+                    memcpy(&out[i, 0], &intercepts[0], classes * sizeof(double))
+                    for j in range(row.length):
+                        add_scaled(&out[i, 0], &coef[0, row.columns[j]], entry(&row, j), classes)
 
     def add_rows(self, const Py_ssize_t[::1] rows, const double[::1] factors, double[::1] out):
         cdef Scratch buffer = self.buffer()
@@ -219,9 +219,9 @@ cdef class Table:
                             strip[k * STRIP + j] = (
                                 factors[rows[top + k]] * panel[k * stride + left + j]
                             )
-                    add_product(
-                        &out[0, left], out.shape[1], panel, stride, strip, STRIP, depth,
-                        left + wide, wide,
+                    multiply(
+                        &out[0, left], out.shape[1], panel, 1, stride, strip, STRIP, depth,
+                        left + wide, wide, True,
                     )
 
     def sweep(
@@ -325,47 +325,11 @@ def probe(
 
 def solve(const double[:, ::1] products, const double[::1] ridge, double[::1] vector):
     cdef Py_ssize_t size = products.shape[0], stride = products.shape[1] | 8, i
-    cdef Scratch scratch = Scratch(size * (stride + STRIP))
+    cdef Scratch scratch = Scratch(size * (stride + BAND))
     cdef double* upper = scratch.data
     with nogil:
         for i in range(size):
             memcpy(upper + i * stride + i, &products[i, i], (size - i) * sizeof(double))
             upper[i * stride + i] = fabs(products[i, i]) * (1 + JITTER) + ridge[i]
         factorise(upper, size, stride, upper + size * stride, &ridge[0])
-        for i in range(size):
-            vector[i] /= upper[i * stride + i]
-            add_scaled(&vector[i] + 1, upper + i * stride + i + 1, -vector[i], size - i - 1)
-        for i in reversed(range(size)):
-            vector[i] -= dot(upper + i * stride + i + 1, &vector[i] + 1, size - i - 1)
-            vector[i] /= upper[i * stride + i]
-
-
-cdef void factorise(
-    double* upper, Py_ssize_t size, Py_ssize_t stride, double* above, const double* ridge
-) noexcept nogil:
-    """Cholesky in place, a band of rows at a time, each band first losing what lies above it."""
-    cdef Py_ssize_t band, top, high, i, j
-    cdef double* row
-    cdef double scale
-    for band in range((size + STRIP - 1) // STRIP):
-        top = band * STRIP
-        high = min(size - top, <Py_ssize_t> STRIP)
-        for i in range(top):
-            for j in range(high):
-                above[i * STRIP + j] = -upper[i * stride + top + j]
-        for j in range((top + DEPTH - 1) // DEPTH):
-            i = j * DEPTH
-            add_product(
-                upper + top * stride + top, stride, above + i * STRIP, STRIP,
-                upper + i * stride + top, stride, min(top - i, <Py_ssize_t> DEPTH), high,
-                size - top,
-            )
-        for i in range(top, top + high):
-            row = upper + i * stride
-            for j in range(top, i):
-                add_scaled(row + i, upper + j * stride + i, -upper[j * stride + i], size - i)
-            # No exact pivot is below its ridge.
-            row[i] = max(fabs(row[i]), ridge[i])
-            scale = 1 / sqrt(row[i])
-            for j in range(i, size):
-                row[j] *= scale
+        substitute(upper, size, stride, &vector[0])

@@ -15,12 +15,14 @@ from plainfit._base.projection import project
 from plainfit._base.roles import Classifier
 from plainfit._base.summary import Summary, Table, count, listing, number, percent
 from plainfit._base.targets import check_labels, check_weights, class_weights
+from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.svm.design import Design
 from plainfit.models.svm.presence_rows import PresenceRows
 from plainfit.models.svm.sparse_rows import check_sparse
 from plainfit.models.svm.training import Outcome, Settings, Trainer
 
 _SUMMARY_COLUMNS, _SUMMARY_CLASSES = 10, 20
+_SCORES_A_TASK = 1 << 18
 _NEGLIGIBLE_WEIGHT = 1e-100  # beside the largest
 
 
@@ -189,7 +191,7 @@ class LinearSVC(Classifier):
     def predict(self, X: Any) -> Array:
         """Return the class of each row of X, as an array of shape (n_rows,)."""
         scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else scores.argmax(axis=1))
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else _highest(scores))
 
     def predict_one(self, x: Any) -> Any:
         """Return the class of one dense row, of shape (n_features,)."""
@@ -238,6 +240,11 @@ class LinearSVC(Classifier):
 
 def _is_compressed(X: Any) -> bool:
     return isinstance(X, PresenceRows) or is_sparse(X)
+
+
+def _highest(scores: Array) -> Array:
+    parts = even_slices(len(scores), _SCORES_A_TASK // scores.shape[1])
+    return np.concatenate(map_tasks(lambda part: scores[part].argmax(axis=1), parts))
 
 
 def _strongest(coef: Array, names: list[str]) -> str:

@@ -52,7 +52,8 @@ class Design:
     def __init__(
         self, X: Array | SparseRows, names: Names, weights: Array, fit_intercept: bool
     ) -> None:
-        self.n_rows, self.width = X.shape
+        self.n_rows: int = X.shape[0]
+        self.width: int = X.shape[1]
         self.fit_intercept, self.weight_unit = fit_intercept, float(weights.max())
         self.weights = weights = weights / self.weight_unit
         self.rows = (weights > 0).nonzero()[0]

@@ -57,14 +57,17 @@ class Problem:
         loss, gap, imbalance = kernel.assess(
             scores, self.signs, self.costs, self.pulls, self.squared
         )
-        # The imbalance counts times the intercept's error, for which this is a generous guess.
-        reach = 1 + abs(self.weights.item(-1)) if self.design.fit_intercept else 0.0
         objective = loss + stretch**2 * kernel.inner(coef, coef) / 2
         # With a small C or faint columns, weights of zero are already near the least objective.
         # The gap must then be small beside what the weights gain, too.
         gain = abs(self.baseline - objective)
         yardstick = min(objective, max(100 * gain, 1e-6 * objective))
-        return Standing(objective, yardstick, gap, abs(imbalance) * reach)
+        return Standing(objective, yardstick, gap, self.intercept_gap(imbalance))
+
+    def intercept_gap(self, imbalance: float) -> float:
+        """Return the sum of the pulls times a generous guess at the intercept's error."""
+        error = 0.1 * (1 + abs(self.weights.item(-1)))
+        return abs(imbalance) * error if self.design.fit_intercept else 0.0
 
     def settle_intercept(self) -> None:
         """Take the middle one when many intercepts tie.

@@ -34,7 +34,10 @@ class SparseRows(NamedTuple):
         """Return rows @ coef.T + intercepts."""
         if coef.shape != (len(intercepts), self.shape[1]):
             raise ValueError("The model's arrays do not match each other in shape.")
-        coef, intercepts = (np.ascontiguousarray(part, np.float64) for part in (coef, intercepts))
+        # In Fortran order, one look-up finds a column's weights for every class.
+        together = coef.flags.f_contiguous or len(self.indices) > 4 * self.shape[1]
+        coef = np.asarray(coef, np.float64, order="F" if together else "C")
+        intercepts = np.ascontiguousarray(intercepts, np.float64)
         table, scores = self.table(0.0), np.empty((self.shape[0], len(coef)))
         height = _BLOCK_ENTRIES * len(scores) // (len(self.indices) * len(coef) + 1)
         map_tasks(
@@ -105,11 +108,11 @@ def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
     if X.values is None or X.row_scale is not None:
         return X, centre
     # A few rows nearly always show that there is none.
-    shared = None
+    shared = X.indices[: X.indptr[1]]
     for row in range(0, n_rows, n_rows // 8 + 1):
         stored = slice(X.indptr[row], X.indptr[row + 1])
         far = X.indices[stored][np.abs(X.values[stored]) > _FAR_FROM_ZERO]
-        shared = far if shared is None else np.intersect1d(shared, far)
+        shared = np.intersect1d(shared, far) if len(far) else far
         if not len(shared):
             return X, centre
 

@@ -60,7 +60,7 @@ class Sweeper:
             goal = gap * max(0.1, problem.tol / (2 * share) if share else 0)
 
     def _sweep(self) -> float:
-        """Visit the rows in play, and return the sum of the gaps that they had in turn."""
+        """Visit the rows in play, and return the gap as they saw it in turn."""
         design, rows = self._problem.design, self._rows
         gap, worst, urgencies = self._visit(rows)
         self._rows, self._drop_beyond = rows[urgencies >= 0], worst / 2
@@ -70,7 +70,7 @@ class Sweeper:
         crowded = len(self._rows) > design.width and self._problem.hardness > CROWDED_HARDNESS
         if crowded and self._work > CROWDED_PASSES * len(design.rows) * design.row_work:
             self._budget = 0
-        return gap
+        return gap + self._problem.intercept_gap(self._imbalance)
 
     def _visit(self, rows: Array) -> tuple[float, float, Array]:
         """Shuffle `rows` and take a step on each."""
@@ -137,7 +137,7 @@ def _best_stretch(problem: Problem, scores: Array) -> tuple[float, float]:
 def _rows_in_play(problem: Problem, scores: Array, margin: float) -> Array:
     """Return the rows that are not held at a bound by more than `margin`."""
     slack, sizes = 1 - problem.signs * scores, np.abs(problem.pulls)
-    loose = ((sizes > 0) | (slack > -margin)) & (problem.costs > 0)
+    loose: Array = ((sizes > 0) | (slack > -margin)) & (problem.costs > 0)
     if not problem.squared:
         loose &= (sizes < problem.costs) | (slack < margin)
     return loose.nonzero()[0]

@@ -75,7 +75,7 @@ class Trainer:
             except BaseException:
                 design.abandoned = True
                 raise
-        coef = self._weights[:, :-1].copy()
+        coef = self._weights[:, :-1].copy("C" if design.is_dense else "F")  # as predicting wants
         intercepts = self._weights[:, -1] - np.einsum("kn,n->k", coef, design.centre)
         iterations, gaps = map(np.array, zip(*results, strict=True))
         return Outcome(coef, intercepts, iterations, gaps)
