@@ -9,6 +9,7 @@ import numpy as np
 
 include "network/units.pxi"
 include "network/batches.pxi"
+include "network/updates.pxi"
 include "network/layers.pxi"
 include "network/training.pxi"
 include "network/prediction.pxi"

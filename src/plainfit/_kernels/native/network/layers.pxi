@@ -14,16 +14,9 @@ from libc.string cimport memcpy, memset
 from plainfit._kernels.native.barrier cimport Member
 from plainfit._kernels.native.tiles cimport TILE_ROWS, multiply, round_up, splat_float, vfloat
 
-cdef extern from "simd.h" nogil:
-    vfloat rough_rsqrt(vfloat x)
-
 cdef enum:
     PANEL = 64  # as in networks.py
     FEW_ROWS = 4 * TILE_ROWS  # the results of a product are used while they are in the L1 cache
-
-# As in networks.py.
-cdef enum Rule:
-    NONE, SUM, MOMENTUM, ADAM
 
 cdef struct Layer:
     Py_ssize_t inputs, units
@@ -40,14 +33,6 @@ cdef struct Dropout:
     const float* factors  # NULL for none
     const int64_t* starts  # one for each row of the batch
     float kept_share
-
-cdef struct Step:
-    Rule rule
-    float* weights
-    float* first
-    float* second
-    float rate, shrink, penalty
-    float first_decay, second_decay, epsilon
 
 # A walk through one thread's share of a product: rows `top` to `bottom` of one panel at a time.
 cdef struct Share:
@@ -283,37 +268,6 @@ cdef void backward(
                     (<vfloat*> (below.outputs.dense + at))[v] * splat_float(kept_share), kind
                 )
         top += rows
-
-
-cdef void apply_gradient(
-    const Step* step, const float* gradient, Py_ssize_t start, Py_ssize_t length, bint is_bias
-) noexcept nogil:
-    cdef const vfloat* sums = <const vfloat*> gradient
-    cdef vfloat* weights = <vfloat*> (step.weights + start)
-    cdef vfloat* first = <vfloat*> (step.first + start)
-    cdef vfloat* second
-    cdef vfloat one = splat_float(1), rate = splat_float(step.rate), g, mean, square
-    cdef vfloat penalty = splat_float(0 if is_bias else step.penalty)
-    cdef vfloat shrink = splat_float(1 if is_bias else step.shrink)
-    cdef vfloat keep = splat_float(step.first_decay), keep_square = splat_float(step.second_decay)
-    cdef vfloat floor = splat_float(step.epsilon * step.epsilon)
-    cdef Py_ssize_t v
-    if step.rule == SUM:
-        for v in range(length // LANES):
-            first[v] += sums[v]
-    elif step.rule == MOMENTUM:
-        for v in range(length // LANES):
-            g = rate * (sums[v] + penalty * weights[v])
-            mean = keep * first[v] - g
-            weights[v], first[v] = shrink * weights[v] + (keep * mean - g), mean
-    else:
-        second = <vfloat*> (step.second + start)
-        for v in range(length // LANES):
-            g = sums[v] + penalty * weights[v]
-            mean = keep * first[v] + (one - keep) * g
-            square = keep_square * second[v] + (one - keep_square) * g * g
-            weights[v] = shrink * weights[v] - rate * mean * rough_rsqrt(square + floor)
-            first[v], second[v] = mean, square
 
 
 cdef inline Py_ssize_t weight_rows(const Layer* layer) noexcept nogil:
