@@ -128,6 +128,25 @@ def test_a_model_keeps_no_view_of_its_data(example):
     assert_same(outputs(model, example.X), outputs(example.fitted, example.X))
 
 
+@pytest.mark.parametrize(
+    ("name", "weights"),
+    [
+        ("PCA", lambda model: model.components_),
+        ("LinearRegression", lambda model: model.coef_),
+        ("LinearSVC", lambda model: model.coef_),
+        ("MLPClassifier", lambda model: model.coefs_[-1]),
+        ("MLPRegressor", lambda model: model.coefs_[0]),
+    ],
+)
+def test_weights_edited_in_place_take_effect_or_are_read_only(name, weights):
+    example = EXAMPLES[name]
+    model = example.fit()
+    outputs(model, example.X)
+    if weights(model).flags.writeable:
+        weights(model)[:] *= -1
+    assert_same(outputs(model, example.X), outputs(copy.deepcopy(model), example.X))
+
+
 @every_model
 @pytest.mark.parametrize("copier", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
 def test_a_used_model_can_be_copied(example, copier):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from fresh_python import run_python
 from sklearn.preprocessing import StandardScaler
-from zoo import EXAMPLES, assert_same, classes, every_model, outputs
+from zoo import EXAMPLES, assert_same, classes, every_model, every_numeric_model, outputs
 
 import plainfit as pf
 from plainfit._base.errors import NotFittedError
@@ -72,6 +72,19 @@ def test_names_labels_settings_and_output_choice_survive(path):
     assert isinstance(pca.transform(frame), pd.DataFrame)
     assert pca.feature_names_in_.tolist() == frame.columns.tolist()
     assert (svm.classes_.tolist(), svm.class_weight) == ([-3, 1, 2**60 + 1], {1: 2})
+
+
+@every_numeric_model
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("shape", [(8, 20), (8, 8), (30, 6)])
+def test_the_training_rows_are_not_in_the_file(example, shape, path, rng):
+    X = rng.normal(size=shape)
+    pf.save(example.make().fit(X, np.arange(len(X)) % 2), path)
+    with np.load(path) as members:
+        arrays = [members[name] for name in members if name != "plainfit.json"]
+    saved = np.concatenate([[0], *(array.ravel() for array in arrays)])
+    for row in X[3], X[3] - X.mean(axis=0), X[3] - X[0]:
+        assert not np.isclose(saved[:, None], row, rtol=1e-9, atol=0).any(axis=0).all()
 
 
 def test_numpy_alone_can_read_the_file(tmp_path):
