@@ -136,6 +136,7 @@ def test_epoch(race, pixels, mnist, units, batch):
         batch,
         every_peer=usual,
         headline=usual,
+        fallback=batch == 128,
         target=2,
     )
 

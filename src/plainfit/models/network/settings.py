@@ -91,8 +91,8 @@ class Settings(NamedTuple):
 
 
 def automatic_epochs(rows: int) -> int:
-    """With the automatic batches, this makes about 8,000 steps, or 1,000 on a small table."""
-    usual = min(200, max(5, round(4_000 / math.sqrt(rows))))
+    """With the automatic batches, this makes about 6,000 steps, or 1,000 on a small table."""
+    usual = min(200, max(5, round(3_000 / math.sqrt(rows))))
     return max(usual, 1_000 // math.ceil(rows / 32))
 
 
