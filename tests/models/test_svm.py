@@ -56,7 +56,7 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("density", [0.05, 0.15, 0.6])
+@pytest.mark.parametrize("density", [0.05, 0.4, 0.7])
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_every_form_of_the_rows_gives_one_model(form, density):
     X, y = counts(density=density)
@@ -173,7 +173,7 @@ def test_the_summary_uses_the_users_names(rng):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("density", [0.05, 0.2, 0.9])
+@pytest.mark.parametrize("density", [0.05, 0.4, 0.9])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_bad_value_is_located_even_in_a_row_of_no_weight(value, density, form):
     X, y = counts(density=density)

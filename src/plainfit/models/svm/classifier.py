@@ -123,7 +123,7 @@ class LinearSVC(Classifier):
             squared=check_choice("loss", self.loss, ("squared_hinge", "hinge")) != "hinge",
             tol=None if self.tol is None else check_real("tol", self.tol),
             max_iter=check_int("max_iter", self.max_iter),
-            seed=int(make_rng(self.random_state).integers(2**63)),
+            seed=_seed(self.random_state),
         )
         fit_intercept = check_bool("fit_intercept", self.fit_intercept)
         rows, names = (check_sparse(X), None) if _is_compressed(X) else check_matrix(X)
@@ -240,6 +240,13 @@ class LinearSVC(Classifier):
 
 def _is_compressed(X: Any) -> bool:
     return isinstance(X, PresenceRows) or is_sparse(X)
+
+
+def _seed(random_state: Any) -> int:
+    """Return one seed for every class, without the cost of a generator if it is already one."""
+    if isinstance(random_state, (int, np.integer)):
+        return check_int("random_state", random_state, 0, 2**128)
+    return int(make_rng(random_state).integers(2**63))
 
 
 def _highest(scores: Array) -> Array:

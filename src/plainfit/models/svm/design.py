@@ -25,7 +25,7 @@ CALL_WORK = 2e4
 SHORTEST_TASK, LONGEST_TASK = 3e5, 2e7
 
 # Between these shares of entries that are not zero, rows stay in the form that they came in.
-SPARSE_BELOW, DENSE_ABOVE = 0.12, 0.4
+SPARSE_BELOW, DENSE_ABOVE = 0.3, 0.5
 # Beyond this, products of squared lengths overflow.
 LARGEST_NORM = 1e100
 

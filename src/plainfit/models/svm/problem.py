@@ -74,8 +74,10 @@ class Problem:
 
         They do with the hinge, if the classes weigh the same and every row is inside the margin.
         """
-        design, total = self.design, float(self.costs.sum())
-        if self.squared or not design.fit_intercept or self.baseline < (1 - 1e-9) * total:
+        design = self.design
+        if self.squared or not design.fit_intercept:
+            return
+        if self.baseline < (1 - 1e-9) * self.costs.sum():
             return
         signs = self.signs[design.rows]
         room = signs - design.scores(self.weights)[design.rows]

@@ -22,8 +22,9 @@ from plainfit.models.svm.problem import Problem
 # Overshooting each step helps, and so does visiting the most urgent rows several times more.
 PLAIN_SWEEPS, LONG_STRIDE = 8, 1.5
 URGENT_SHARE, URGENT_VISITS = 1 / 16, 8
-# With more rows in play than columns, only the loss's own curvature drives sweeps to an end.
-CROWDED_PASSES, CROWDED_HARDNESS = 10, 4.0
+# With more rows in play than columns, sweeps give up unless the gap falls tenfold in this many
+# passes: they may crawl there, and Newton's method does not.
+PASSES_A_DECADE = 7
 
 
 class Sweeper:
@@ -34,7 +35,7 @@ class Sweeper:
         self._stiffness = _stiffness(problem)
         self._imbalance = float(problem.pulls.sum())
         self._rows, self._drop_beyond = problem.design.rows.copy(), math.inf
-        self._sweeps, self._work = 0, 0.0
+        self._sweeps, self._work, self._first_gap = 0, 0.0, 0.0
 
     def rounds(self) -> Iterator[float]:
         """Sweep a shrinking set of rows, look at all of them afresh, yield the gap, and repeat."""
@@ -67,10 +68,13 @@ class Sweeper:
         self._sweeps += 1
         if self._sweeps > PLAIN_SWEEPS and (urgent := int(len(rows) * URGENT_SHARE)):
             self._visit(rows[urgencies.argpartition(-urgent)[-urgent:]].repeat(URGENT_VISITS))
-        crowded = len(self._rows) > design.width and self._problem.hardness > CROWDED_HARDNESS
-        if crowded and self._work > CROWDED_PASSES * len(design.rows) * design.row_work:
+        gap += self._problem.intercept_gap(self._imbalance)
+        self._first_gap = self._first_gap or gap
+        decades_due = self._work / (len(design.rows) * design.row_work * PASSES_A_DECADE)
+        crowded = len(self._rows) > design.width
+        if crowded and decades_due > 1 and gap > self._first_gap * 0.1**decades_due:
             self._budget = 0
-        return gap + self._problem.intercept_gap(self._imbalance)
+        return gap
 
     def _visit(self, rows: Array) -> tuple[float, float, Array]:
         """Shuffle `rows` and take a step on each."""

@@ -16,10 +16,11 @@ from plainfit.models.svm.curvature import WIDEST_FACTORISED, factorising_work
 from plainfit.models.svm.design import CALL_WORK, Design
 from plainfit.models.svm.newton import newton_steps
 from plainfit.models.svm.problem import Problem
-from plainfit.models.svm.sweeps import CROWDED_HARDNESS, Sweeper
+from plainfit.models.svm.sweeps import Sweeper
 
 # Passes over the data that sweeps may spend before Newton's method takes over from them.
 DENSE_PASSES, SPARSE_PASSES = 50, 500
+TOO_HARD_TO_SWEEP = 100.0  # if the table is also tall
 COST_LIMIT = 1e100
 
 
@@ -113,7 +114,7 @@ def _sweeping_budget(problem: Problem) -> float:
     """Return the work worth risking on sweeps: about what Newton's method would need in all."""
     design = problem.design
     n_rows = len(design.rows)
-    tall_and_hard = n_rows > 4 * design.width and problem.hardness > CROWDED_HARDNESS
+    tall_and_hard = n_rows > 4 * design.width and problem.hardness > TOO_HARD_TO_SWEEP
     # Where the penalty outweighs all the rows together, one Newton step is exact.
     faint = problem.squared and n_rows * problem.hardness < 1
     if tall_and_hard or faint or design.width <= 64 or not _kernels.svm.QUICK_SWEEPS:
