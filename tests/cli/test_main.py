@@ -97,4 +97,4 @@ def test_the_demo_writes_a_report(plainfit):
 
 def test_a_missing_extra_is_named(cars, tmp_path):
     result = python(WITHOUT_EXTRAS, "pca", "cars.csv", cwd=tmp_path)
-    assert result.stderr.endswith("pip install 'plainfit[cli]'\n")
+    assert result.stderr.endswith("pip install polars charset_normalizer python_calamine\n")

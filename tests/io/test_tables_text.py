@@ -216,6 +216,19 @@ class TestBlocks:
     def test_a_late_thousands_point_is_not_taken_for_a_decimal_one(self, read):
         assert read("a;b\n" + "1,5;2\n" * 500 + "2,5;1.234\n")["b"][-1] == 1234
 
+    @pytest.mark.parametrize("n_rows", range(60, 90))
+    def test_totals_are_skipped_wherever_a_block_ends(self, read, n_rows):
+        table = read("t,x\n" + "town,2\n" * n_rows + f"Total,{2 * n_rows}\n")
+        assert table["x"].tolist() == [2] * n_rows
+
+    def test_a_last_rating_of_average_is_data(self, read):
+        assert len(read("rating,x\n" + "Good,1\nAverage,2\n" * 40)) == 80
+
+    def test_points_in_text_survive_decimal_commas(self, read):
+        days = [f"{day}.1.2024" for day in range(1, 32)] + ["\x7f."]
+        table = read("day;x\n" + "".join(f"{day};1,5\n" for day in days))
+        assert contents(table) == {"day": days, "x": [1.5] * 32}
+
     def test_blocks_can_be_read_twice(self, tmp_path):
         (path := tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 120)
         file = TableFile(path)

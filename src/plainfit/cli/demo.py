@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
     if can_plot:
         _write_report(args.report or _REPORT, stops)
     else:
-        note("For a report with plots, pip install 'plainfit[plot]' and run the demo again.")
+        note("For a report with plots, pip install matplotlib and run the demo again.")
 
 
 def _write_report(path: str, stops: dict[str, Stop]) -> None:

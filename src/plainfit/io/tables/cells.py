@@ -12,13 +12,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.io.tables.options import Options, TableError, ambiguous_number, flag
-from plainfit.io.tables.spelling import GROUP_MARKS, MISSING_WORDS, SIGNS, UNIT, number_pattern
+from plainfit.io.tables.spelling import (
+    GROUP_MARKS,
+    MISSING_WORDS,
+    SIGNS,
+    UNIT,
+    cell_kind,
+    number_pattern,
+)
 from plainfit.io.tables.table import Column
 
 Kind = Literal["number", "truth", "text"]
 Rows = NDArray[np.int64]
 
 _FIRST_CELLS = 2000  # Enough to tell text from numbers without matching patterns on a whole block.
+_JUDGED_CELLS = 64
 _STRAY_SHARE = 0.1
 _FEW_WORDS = 3
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -58,7 +66,7 @@ class CellReader:
         self.notes: list[str] = []
         self._decimal = options.decimal
         self._own_missing = [word.strip().lower() for word in options.missing]
-        self._missing = [*MISSING_WORDS, *self._own_missing]
+        self._missing = MISSING_WORDS.union(self._own_missing)
         self._missing_numbers = _numbers_among(self._own_missing)
         self._marks = set(marks)
         self._doubt_points = doubt_points
@@ -70,7 +78,7 @@ class CellReader:
         undecided: dict[int, pl.Series] = {}
         for at, (name, cells) in enumerate(zip(names, block, strict=True)):
             habits = self._habits.setdefault(name, _Habits())
-            if cells.dtype != pl.String:
+            if not isinstance(cells.dtype, pl.String):
                 habits.kind = "number"
                 columns[at] = cells.to_numpy()
             elif (column := self._read_simply(name, cells, rows)) is not None:
@@ -107,23 +115,23 @@ class CellReader:
     def _first_kind(self, cells: pl.Series) -> Kind | None:
         """Spot clear text and truth values. Whatever may be numbers is judged later, and whole."""
         values = cells.drop_nulls()
-        first = self._present(values.gather_every(len(values) // _FIRST_CELLS + 1))
-        if first.is_empty():
-            return None
-        if first.str.to_lowercase().is_in(list(_TRUTHS)).all():
+        spread = values.gather_every(len(values) // _FIRST_CELLS + 1).to_list()
+        first = [cell for cell in spread if cell.lower() not in self._missing]
+        if first and all(cell.lower() in _TRUTHS for cell in first):
             known = values.str.to_lowercase().is_in([*_TRUTHS, *self._missing])
             return "truth" if known.all() else "text"
-        return "text" if 4 * first.str.contains(r"\d").sum() < len(first) else None
+        kinds = [cell_kind(cell) for cell in first[:: len(first) // _JUDGED_CELLS + 1]]
+        return "text" if 4 * kinds.count("number") < len(kinds) else None
 
     def _read_text(self, cells: pl.Series) -> Column:
         if self._own_missing:
             cells = cells.set(cells.str.to_lowercase().is_in(self._own_missing), None)
         if 2 * cells.head(_FIRST_CELLS).n_unique() > min(len(cells), _FIRST_CELLS):
-            return cells.str.normalize("NFC").to_numpy()
+            return _compose_accents(cells).to_numpy()
         # Categories share one Python string each, which saves time and memory.
         distinct = cells.drop_nulls().unique()
-        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
-        return np.array([*distinct.str.normalize("NFC"), None], object).take(codes.to_numpy())
+        codes = cells.cast(pl.Enum(distinct)).to_physical().fill_null(len(distinct))
+        return np.array([*_compose_accents(distinct), None], object).take(codes.to_numpy())
 
     def _present(self, cells: pl.Series) -> pl.Series:
         return cells.filter(~cells.str.to_lowercase().is_in(self._missing))
@@ -216,6 +224,11 @@ class CellReader:
         if not self._missing_numbers or column.dtype.kind in "Ob":
             return column
         return np.where(np.isin(column, self._missing_numbers), np.nan, column)
+
+
+def _compose_accents(text: pl.Series) -> pl.Series:
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def _numbers_among(words: Sequence[str]) -> list[float]:

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import TextIO
 
 import numpy as np
@@ -23,8 +24,7 @@ from plainfit.io.tables.table import PIXEL_COLUMNS, Table
 _SAMPLE_LINES = 400
 _SAMPLE_CHARACTERS = 32_000  # Cuts a wide file's sample short, but not below the next figure.
 _FEWEST_SAMPLE_LINES = 16
-_BLANKS = " \t\n\0\xa0"
-_PLAIN_NUMBER = re.compile(r"(?:[+-]?[0-9]*[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?)?")
+_BYTES = frozenset(map(str, range(256)))
 
 
 class DelimitedText:
@@ -47,9 +47,7 @@ class DelimitedText:
             raise TableError(f"The file does not look like a table ({error}).") from None
         self._layout = find_layout(records, self._separator, options)
         self._sample = records[self._layout.first_row :]
-        words = {
-            cell for record in self._sample for cell in record if cell.lower() in MISSING_WORDS
-        }
+        words = [cell for cell in set().union(*self._sample) if cell.lower() in MISSING_WORDS]
         self._missing_word = max(words, key=lambda word: (len(word), word), default="")
         self.columns = self._layout.names
         self.has_header = self._layout.has_header
@@ -71,49 +69,40 @@ class DelimitedText:
 
     def _frames(self, text: Sequence[int]) -> Iterator[tuple[pl.DataFrame, Rows]]:
         layout = self._layout
-        types = self._guess_types({layout.positions[at] for at in text})
+        decimal = self._certain_decimal()
+        types = self._guess_types({layout.positions[at] for at in text}, decimal)
         with self._reading() as stream:
-            reader = RecordReader(stream, self._separator, layout.width, self._missing_word)
+            reader = RecordReader(stream, self._separator, decimal, types, self._missing_word)
             reader.skip(layout.first_row)
-            while block := reader.next_text():
-                decimal = self._certain_decimal(block)
-                frame = reader.parse(block, types if decimal else None, decimal or ".")
-                if decimal and pl.UInt8 in types and pl.UInt8 not in frame.dtypes:
-                    types = [pl.Float64 if kind is pl.UInt8 else kind for kind in types]
+            for frame in reader:
                 rows = np.arange(reader.rows_read - frame.height, reader.rows_read) + 1
                 frame, rows = self._trim(frame, rows)
                 if len(rows):
                     yield frame, rows
 
-    def _guess_types(self, text: set[int]) -> Types:
+    def _certain_decimal(self) -> str:
+        """Return the file's decimal mark, or "" while each column must show its own."""
+        marks = self._options.decimal or "".join(self._layout.decimal_marks)
+        if not marks:
+            return "" if self._separator == ";" else "."
+        return marks if len(marks) == 1 and marks != self._separator else ""
+
+    def _guess_types(self, text: set[int], decimal: str) -> Types:
         """Guess which columns Polars can parse unaided. A wrong guess only costs time."""
-        types: list[type[pl.DataType]] = []
+        types: Types = [pl.String] * self._layout.width
+        point = f"(?:[{decimal}][0-9]++)?" if decimal else ""
+        plain = re.compile(rf"(?:[+-]?[0-9]*+{point}(?<=[0-9])(?:[eE][+-]?[0-9]++)?\n)++")
         named = set(self._layout.positions)
-        for at in range(self._layout.width):
-            cells = {record[at] for record in self._sample if at < len(record)}
-            cells -= {"", self._missing_word}
-            if at in text or at not in named or not cells:
-                types.append(pl.String)
-            elif len(named) >= PIXEL_COLUMNS and all(map(_is_byte, cells)):
-                types.append(pl.UInt8)
-            else:
-                types.append(pl.Float64 if all(map(_PLAIN_NUMBER.fullmatch, cells)) else pl.String)
+        for at, column in enumerate(zip_longest(*self._sample, fillvalue="")):
+            cells = set(column) - {"", self._missing_word}
+            if at in named and at not in text and plain.fullmatch("\n".join(cells) + "\n"):
+                types[at] = (
+                    pl.UInt8 if len(named) >= PIXEL_COLUMNS and cells <= _BYTES else pl.Float64
+                )
         return types
 
-    def _certain_decimal(self, block: str) -> str | None:
-        """Return the mark with which Polars cannot misread this block, if there is one."""
-        marks = {self._options.decimal} if self._options.decimal else self._layout.decimal_marks
-        if marks == {"."} or (not marks and self._separator != ";"):
-            return "."
-        # Polars takes a point for a decimal mark even when told that the comma is.
-        doubtful = r"[0-9]\.|\.[0-9]" if marks == {","} else "[0-9][.,]|[.,][0-9]"
-        has_mark = "." in block or (marks != {","} and "," in block)
-        return None if has_mark and pl.Series([block]).str.contains(doubtful)[0] else ","
-
     def _trim(self, frame: pl.DataFrame, rows: Rows) -> tuple[pl.DataFrame, Rows]:
-        """Strip the cells, and drop empty rows and the empty columns round the table."""
-        if pl.String in frame.dtypes:
-            frame = frame.with_columns(pl.col(pl.String).str.strip_chars(_BLANKS).replace("", None))
+        """Drop empty rows, and the empty columns round the table."""
         if (empty := empty_rows(frame)).any():
             frame, rows = frame.filter(~empty), rows[~empty]
         if frame.width == len(self.columns):
@@ -139,7 +128,8 @@ class DelimitedText:
         if end < frame.height:
             self.notes.append(f"Totals or notes from row {rows[end]} on are not data: skipped.")
             frame, rows = frame.head(end), rows[:end]
-        yield frame, rows
+        if end:
+            yield frame, rows
 
     @contextmanager
     def _reading(self) -> Iterator[TextIO]:
@@ -163,7 +153,3 @@ def _sample_lines(stream: TextIO, skipped: int) -> list[str]:
         if is_enough or filled == _SAMPLE_LINES or len(lines) > skipped + 100 * _SAMPLE_LINES:
             break
     return lines
-
-
-def _is_byte(cell: str) -> bool:
-    return len(cell) <= 3 and cell.isdecimal() and int(cell) <= 255

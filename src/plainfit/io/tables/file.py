@@ -75,7 +75,7 @@ class TableFile:
         except ModuleNotFoundError as error:
             if error.name not in _EXTRA_PACKAGES:
                 raise
-            message = f"Reading {self.path.name} needs {error.name}: pip install 'plainfit[cli]'"
+            message = f"Reading {self.path.name} needs: pip install {' '.join(_EXTRA_PACKAGES)}"
             raise ModuleNotFoundError(message, name=error.name) from None
         except (FileNotFoundError, PermissionError, MemoryError):
             raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -22,9 +22,10 @@ _NOTE = re.compile(r"(sources?|notes?|quelle) ?:|[*#©] |```", re.IGNORECASE)
 def count_footer_rows(frame: pl.DataFrame, rows: NDArray[np.int64], *, is_whole: bool) -> int:
     """Count the rows to drop from the end of a file's last block, which has no empty rows.
 
-    If the block `is_whole` table, a row of totals must also add up, since Total can be a name.
+    Total can be a name, and Average a rating. So if the block `is_whole` table, a row of totals
+    must add up, and otherwise its label must be new.
     """
-    last_rows = frame.tail(_MOST_ROWS).rows()[::-1][: frame.height - 1]
+    last_rows = frame.tail(_MOST_ROWS).rows()[::-1][: frame.height - is_whole]
     count = 0
     while count < len(last_rows) and (_lone_text(last_rows[count]) or _label(last_rows[count])):
         count += 1
@@ -33,10 +34,10 @@ def count_footer_rows(frame: pl.DataFrame, rows: NDArray[np.int64], *, is_whole:
         top, above = last_rows[count - 1], frame.head(frame.height - count)
         if text := _lone_text(top):
             steps = np.diff(rows[: len(above) + 1])
-            is_set_off = steps[-1] > steps.min()  # A gap, unless every row has one.
+            is_set_off = len(steps) and steps[-1] > steps.min()  # A gap, unless all rows have one.
             if _NOTE.match(text) or is_set_off:
                 break
-        elif not is_whole or _sums_up(top, above):
+        elif _sums_up(top, above) if is_whole else _label(set(top) - _values(above)):
             break
         count -= 1
     return count
@@ -50,7 +51,11 @@ def _lone_text(row: Sequence[object]) -> str | None:
     return first if cell_kind(first) == "word" else None
 
 
-def _label(row: Sequence[object]) -> bool:
+def _values(frame: pl.DataFrame) -> set[object]:
+    return {cell for column in frame.select(pl.col(pl.String)) for cell in column.unique()}
+
+
+def _label(row: Iterable[object]) -> bool:
     return any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in row)
 
 

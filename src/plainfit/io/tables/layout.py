@@ -11,7 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from plainfit.io.tables.names import tidy_names
 from plainfit.io.tables.options import MAX_COLUMNS, Options, TableError, flag
@@ -50,13 +50,13 @@ def find_layout(records: Sequence[Record], separator: str, options: Options) -> 
 
     data = [records[row] for row in sheet.filled if row >= first_row]
     headings = [] if header is None else _headings(sheet, header, data)
-    used = [at for record in [headings, *data] for at, cell in enumerate(record) if cell]
+    used = [at for at, cells in enumerate(zip_longest(headings, *data)) if any(cells)]
     if header is None:
         _refuse_split_decimals(sheet, first_row, options)
         positions = list(range(min(used), max(used) + 1))
         names = tidy_names([""] * len(positions))
     else:
-        positions = sorted({at for at in used if at < len(headings)})
+        positions = [at for at in used if at < len(headings)]
         names = tidy_names(headings[at] for at in positions)
     numbers = (cell for record in data for cell in sheet.numeric_cells(record))
     marks = set(map(decimal_marks, islice(numbers, _CELLS_FOR_MARKS)))
@@ -82,11 +82,9 @@ class _Sheet:
         widths = Counter(map(len, self.body))
         self.width = max(widths, key=lambda width: (widths[width], width))
         self.usual_fill = sorted(map(_fill, self.body))[(len(self.body) - 1) // 2]
-        kinds = Counter(
-            (at, cell_kind(cell)) for record in self.body for at, cell in enumerate(record) if cell
-        )
-        self.used = sorted({at for at, _ in kinds})
-        self.numeric = [at for at in self.used if kinds[at, "number"] >= max(kinds[at, "word"], 1)]
+        columns = list(zip_longest(*self.body, fillvalue=""))
+        self.used = [at for at, cells in enumerate(columns) if any(cells)]
+        self.numeric = [at for at in self.used if _is_mostly_numbers(columns[at])]
 
     def numeric_cells(self, record: Record) -> list[str]:
         """Return a record's cells in the columns of numbers."""
@@ -207,8 +205,13 @@ class _Sheet:
         return sum(cell_kind(cell) == "word" for cell in self.numeric_cells(self.records[row]))
 
 
+def _is_mostly_numbers(cells: Sequence[str]) -> bool:
+    kinds = list(map(cell_kind, cells))
+    return kinds.count("number") >= max(kinds.count("word"), 1)
+
+
 def _fill(record: Record) -> int:
-    return sum(map(bool, record))
+    return len(record) - record.count("")
 
 
 def _headings(sheet: _Sheet, header: int, data: Sequence[Record]) -> Record:

@@ -10,7 +10,9 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import TextIO
 
@@ -20,11 +22,14 @@ from numpy.typing import NDArray
 
 from plainfit.io.tables.options import TableError, flag
 
-Types = Sequence[type[pl.DataType]]
+Types = list[type[pl.DataType]]
 
-BLOCK_CHARACTERS = 8 << 20
+BLOCK_CHARACTERS = 2 << 20  # Larger buffers come fresh from the system each time, which is slow.
 MAX_LINE_CHARACTERS = 16 << 20
-_WIDE = 200
+_COLUMNS_PER_BLOCK, _MOST_BLOCKS = 200, 12
+_BLOCKS_AHEAD = 2
+_HIDDEN_POINT = b"\x7f"
+_BLANKS = " \t\n\0\xa0"
 
 
 def read_line(stream: TextIO) -> str:
@@ -36,17 +41,22 @@ def read_line(stream: TextIO) -> str:
 
 
 class RecordReader:
-    """Gives one frame row for each record of a stream, empty records included.
+    """Gives one frame row for each record of a stream, empty records included, with text stripped.
 
-    The word `missing`, if there is one, is null in the columns that are parsed as numbers.
+    Columns are parsed as `types` where they can be, with the `decimal` mark ("" for whole numbers
+    only) and with the word `missing`, if there is one, as null. Otherwise they are text.
     """
 
-    def __init__(self, stream: TextIO, separator: str, width: int, missing: str) -> None:
+    def __init__(
+        self, stream: TextIO, separator: str, decimal: str, types: Types, missing: str
+    ) -> None:
         self.rows_read = 0
-        self._missing = missing
         self._stream = stream
         self._separator = separator
-        self._names = [f"c{position}" for position in range(width)]
+        self._decimal = decimal
+        self._types = types
+        self._missing = missing
+        self._names = [f"c{position}" for position in range(len(types))]
 
     def skip(self, n_records: int) -> None:
         """Pass over the records above the data."""
@@ -55,50 +65,69 @@ class RecordReader:
             next(records, None)
         self.rows_read += n_records
 
-    def next_text(self) -> str:
-        """Return the next block of whole lines, or "" at the end."""
+    def __iter__(self) -> Iterator[pl.DataFrame]:
         # Each column has a fixed cost for each block, which larger blocks spread.
-        text = self._stream.read(BLOCK_CHARACTERS * (2 if len(self._names) > _WIDE else 1))
-        return text + read_line(self._stream) if text else ""
-
-    def parse(self, text: str, types: Types | None, decimal: str) -> pl.DataFrame:
-        """Parse a block as `types` if it can be, and otherwise as text."""
-        text = _squeeze_blanks(text) if self._separator == " " else text
+        size = BLOCK_CHARACTERS * min(len(self._names) // _COLUMNS_PER_BLOCK + 1, _MOST_BLOCKS)
         # A header of our own fixes the width, and keeps Polars from taking the first bytes of
         # data for the signature of a compressed file.
-        source = (self._separator.join(self._names) + "\n" + text).encode()
-        frame = self._parse_regular(source, types, decimal) if self._is_regular(source) else None
+        header = self._separator.join(self._names).encode()
+        pending: deque[tuple[bytes, Future[pl.DataFrame | None] | None]] = deque()
+        with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+            while block := self._stream.read(size).encode():
+                block = b"".join([header, b"\n", block, read_line(self._stream).encode()])
+                block = _squeeze_blanks(block) if self._separator == " " else block
+                parsing = pool.submit(self._parse, block) if self._is_regular(block) else None
+                pending.append((block, parsing))
+                # An irregular block may need the lines after it, so they are not read ahead.
+                while len(pending) > (_BLOCKS_AHEAD if parsing else 0):
+                    yield self._finish(*pending.popleft())
+            while pending:
+                yield self._finish(*pending.popleft())
+
+    def _finish(self, block: bytes, parsing: Future[pl.DataFrame | None] | None) -> pl.DataFrame:
+        frame = parsing.result() if parsing else None
         if frame is None:
-            frame = self._parse_irregular(text)
+            frame = _stripped(self._parse_irregular(block.partition(b"\n")[2].decode()))
         self.rows_read += frame.height
         return frame
 
-    def _is_regular(self, source: bytes) -> bool:
+    def _is_regular(self, block: bytes) -> bool:
         """Tell whether quotation marks stand only round whole cells, or doubled inside them."""
-        if b'"' not in source:
+        if b'"' not in block:
             return True
-        codes = np.frombuffer(source + b"\n", np.uint8)
+        codes = np.frombuffer(block, np.uint8)
         quotes = np.flatnonzero(codes == ord('"'))
-        outside = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
-        allowed = [ord(mark) for mark in (self._separator, "\n", '"')]
-        return len(quotes) % 2 == 0 and bool(np.isin(outside, allowed, kind="table").all())
+        outside = codes.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip").tobytes()
+        return len(quotes) % 2 == 0 and not outside.translate(
+            None, f'{self._separator}\n"'.encode()
+        )
 
-    def _parse_regular(
-        self, source: bytes, types: Types | None, decimal: str
-    ) -> pl.DataFrame | None:
-        for attempt in filter(None, [types, [pl.String] * len(self._names)]):
+    def _parse(self, block: bytes) -> pl.DataFrame | None:
+        # Polars takes a point for a decimal mark whatever it is told, so it must not see one.
+        if self._decimal == "." or b"." not in block or self._separator == ".":
+            frame = self._parse_typed(block)
+        elif _HIDDEN_POINT in block:
+            return None
+        elif (frame := self._parse_typed(block.replace(b".", _HIDDEN_POINT))) is not None:
+            restored = pl.col(pl.String).str.replace_all(_HIDDEN_POINT.decode(), ".", literal=True)
+            frame = frame.with_columns(restored)
+        return None if frame is None else _stripped(frame)
+
+    def _parse_typed(self, block: bytes) -> pl.DataFrame | None:
+        for attempt in (self._types, [pl.String] * len(self._names)):
             schema = dict(zip(self._names, attempt, strict=True))
             numeric = [name for name, kind in schema.items() if kind is not pl.String]
             nulls = dict.fromkeys(numeric, self._missing) if self._missing else {}
             try:
                 frame = pl.read_csv(
-                    source,
+                    block,
                     separator=self._separator,
                     schema=schema,
                     null_values=nulls or None,
-                    decimal_comma=decimal == "," != self._separator,
+                    decimal_comma=self._decimal == ",",
                 )
             except pl.exceptions.ComputeError:
+                self._types = [pl.Float64 if kind is pl.UInt8 else kind for kind in self._types]
                 continue
             # A row of nothing but missing words is data, and must not pass for an empty row.
             if not (nulls and empty_rows(frame).any()):
@@ -128,15 +157,17 @@ class RecordReader:
 
     def _lines(self) -> Iterator[str]:
         while line := read_line(self._stream):
-            yield _squeeze_blanks(line) if self._separator == " " else line
+            yield line
 
     def _split(self, lines: Iterator[str], *, strict: bool) -> Iterator[list[str]]:
+        if self._separator == " ":
+            lines = (re.sub(r"[ \t]+", " ", line.strip(" \t\n")) + "\n" for line in lines)
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
 
 
 def empty_rows(frame: pl.DataFrame) -> NDArray[np.bool_]:
     """Mark the rows in which every cell is null."""
-    if not all(column.has_nulls() for column in frame):
+    if not all(frame.to_series(at).has_nulls() for at in range(frame.width)):
         return np.zeros(frame.height, bool)
     return frame.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
 
@@ -152,6 +183,17 @@ def too_many_cells(row: int, cells: Sequence[object], separator: str) -> TableEr
     )
 
 
-def _squeeze_blanks(text: str) -> str:
-    squeezed = pl.Series([text]).str.replace_all(r"[ \t]{2,}|\t", " ")
-    return str(squeezed.str.replace_all("(?m)^ | $", "")[0])
+def _stripped(frame: pl.DataFrame) -> pl.DataFrame:
+    if pl.String not in frame.dtypes:
+        return frame
+    return frame.with_columns(pl.col(pl.String).str.strip_chars(_BLANKS).replace("", None))
+
+
+def _squeeze_blanks(source: bytes) -> bytes:
+    """Leave one space between cells, and none at either end of a line."""
+    codes = np.frombuffer(source.replace(b"\t", b" "), np.uint8)
+    for shift in (1, -1):  # A space is spare after a space or a line's start, or before its end.
+        is_space = codes == ord(" ")
+        spare = is_space & np.roll(is_space | (codes == ord("\n")), shift)
+        codes = codes[~spare] if spare.any() else codes
+    return codes.tobytes()

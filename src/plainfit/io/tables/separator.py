@@ -11,6 +11,7 @@ from plainfit.io.tables.spelling import cell_kind
 # In order of preference when the evidence is equal: a comma is often only a decimal mark.
 _SEPARATORS = "\t;|, "
 _MOST_REMARKS = 5
+_JUDGED_ROWS, _JUDGED_COLUMNS = 16, 200
 
 
 def split_lines(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -59,7 +60,7 @@ def _score(records: list[list[str]], separator: str) -> tuple[float, float, int]
     if 2 * widths.total() < max(len(body), 1):
         return None
     width = widths.most_common(1)[0][0]
-    cells = [cell for record in body for cell in record]
+    cells = [cell for record in body[:_JUDGED_ROWS] for cell in record[:_JUDGED_COLUMNS]]
     numbers = [cell for cell in cells if cell_kind(cell) == "number"]
     digits = sum(map(len, numbers))
     if separator == " " and len(numbers) < len(cells):

@@ -46,6 +46,8 @@ def decimal_marks(cell: str) -> str:
     """Return the decimal marks with which a cell is a number: "", ".", "," or ".,"."""
     if cell.isdecimal():
         return ".,"
+    if cell[:1].isalpha() and cell[0] not in "iI":  # Only "inf" starts with a letter.
+        return ""
     if plain := _PLAIN_FRACTION.fullmatch(cell):
         return plain[1]
     bare = re.sub(UNIT, "", unicodedata.normalize("NFKC", cell), count=1).strip()
@@ -56,6 +58,8 @@ def decimal_marks(cell: str) -> str:
 
 def cell_kind(cell: str) -> Literal["missing", "number", "word"]:
     """Classify one cell, already stripped of spaces."""
-    if cell.removeprefix("-").replace(".", "", 1).isdecimal() or decimal_marks(cell):
+    if cell.removeprefix("-").replace(",", ".").replace(".", "", 1).isdecimal() or decimal_marks(
+        cell
+    ):
         return "number"
     return "missing" if cell.lower() in MISSING_WORDS else "word"
