@@ -1,4 +1,4 @@
-"""Importing, and model files."""
+"""Model files."""
 
 import subprocess
 import sys
@@ -38,6 +38,7 @@ def test_load(race, rows, tmp_path):
         lambda: pf.load(tmp_path / "ours"),
         {"joblib": Peer(peer)},
         fallback=False,
+        note="checksummed, and with partial_fit's sums",
     )
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import gc
 import re
+import resource
 import sys
 import time
 import timeit
@@ -46,11 +47,13 @@ def measure(call, repeat=best_of):
 
 
 def _watch(call):
-    before = _reset_peak()
+    before, children = _reset_peak(), resource.getrusage(resource.RUSAGE_CHILDREN)
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
-    return result, seconds, None if before is None else max(0, _peak() - before)
+    # What a child process used does not show in this one's peak.
+    unknown = before is None or children != resource.getrusage(resource.RUSAGE_CHILDREN)
+    return result, seconds, None if unknown else max(0, _peak() - before)
 
 
 def _reset_peak():

@@ -16,6 +16,7 @@ from numpy.lib import format as npy
 from plainfit._base.checks import KERNEL_DTYPES, Array
 
 HEADER = "plainfit.json"
+_PIECE = 1 << 18
 
 
 def is_storable(dtype: np.dtype[Any]) -> bool:
@@ -45,29 +46,35 @@ class Archive:
 
     def header(self) -> Any:
         """Return the JSON member's value."""
-        return json.loads(self._read(HEADER))
+        return json.loads(self._zip.read(self._claim(HEADER)))
 
     def array(self, name: str) -> Array:
         """Return a member as a new C-ordered array in this machine's byte order."""
-        data = self._read(f"{name}.npy")
-        stream = io.BytesIO(data)
-        npy.read_magic(stream)
-        shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
-        if not is_storable(dtype):
-            raise ValueError(f"{name} holds values of type {dtype}")
-        if math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
-            raise ValueError(f"{name} is not as long as its shape says")
-        stored = np.ndarray(shape, dtype, data, stream.tell(), order="F" if fortran_order else "C")
-        array = stored.astype(dtype.newbyteorder("="), order="C")
+        member = self._claim(f"{name}.npy")
+        with self._zip.open(member) as stream:
+            npy.read_magic(stream)
+            shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
+            if not is_storable(dtype):
+                raise ValueError(f"{name} holds values of type {dtype}")
+            size = member.file_size - stream.tell()
+            if math.prod(shape) * dtype.itemsize != size:
+                raise ValueError(f"{name} is not as long as its shape says")
+            data = np.empty(size, np.uint8)
+            # In pieces, so that the checksum and the copy both work in the processor's cache.
+            for start in range(0, size, _PIECE):
+                piece = data[start : start + _PIECE]
+                piece.data[:] = stream.read(len(piece))
+        stored = np.ndarray(shape, dtype, data, order="F" if fortran_order else "C")
+        array = stored.astype(dtype.newbyteorder("="), order="C", copy=False)
         if dtype.kind == "U" and (array.ravel().view(np.uint32) > sys.maxunicode).any():
             raise ValueError(f"{name} is not valid text")
         return array
 
-    def _read(self, name: str) -> bytes:
+    def _claim(self, name: str) -> zipfile.ZipInfo:
         member = self._zip.getinfo(name)
         if member.compress_type != zipfile.ZIP_STORED:
             raise ValueError(f"{name} is compressed")
-        self._unread -= max(member.file_size, member.compress_size)
-        if self._unread < 0 or member.header_offset < 0:
+        self._unread -= member.file_size
+        if self._unread < 0 or member.compress_size != member.file_size:
             raise ValueError(f"{name} lies outside the file")
-        return self._zip.read(member)
+        return member
