@@ -4,6 +4,7 @@ import gzip
 import mailbox
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -97,6 +98,15 @@ def test_a_tree_gives_its_mail_in_order_and_nothing_else(tmp_path):
     (tmp_path / "c" / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
     assert list(pf.read_mail(tmp_path)) == MESSAGES[:5]
+
+
+def test_a_pipe_is_read_whole(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    content = as_mbox(MESSAGES * 30)
+    writer = threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[content])
+    writer.start()
+    assert list(pf.read_mail(tmp_path / "pipe")) == MESSAGES * 30
+    writer.join()
 
 
 def test_a_mistyped_path_fails_at_once_and_makes_no_file(tmp_path):

@@ -35,12 +35,18 @@ def decode_text(data: bytes, label: str = "") -> str:
         try:
             return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8")
         except UnicodeDecodeError:
-            if codec == "utf-8" and not data.decode("utf-8", "ignore").isascii():
+            if codec == "utf-8" and _is_mostly_utf8(data):
                 return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
             codec = "windows-1252" if codec == "utf-8" else codec
     if _MAIL_ONLY.fullmatch(codec):
         return data.decode(codec, "replace").encode(errors="replace").decode()  # no surrogates
     return str(webencodings.decode(data, codec)[0])
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    valid = data.decode("utf-8", "ignore")
+    n_valid, n_ascii = len(valid.encode()), len(valid.encode("ascii", "ignore"))
+    return n_valid - n_ascii >= len(data) - n_valid
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import io
 import os
 import re
 import zlib
@@ -33,6 +32,7 @@ _ENVELOPE = (
 )
 _FIRST_ENVELOPE = re.compile(rb"\s*+From (?! *:).*+\n(?=>?From |" + FIELD + rb")")
 _SEPARATOR = re.compile(rb"\n" + _ENVELOPE)
+_FROM_LINE = re.compile(rb"From (?<=[\n>]From )")
 _ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
@@ -100,25 +100,27 @@ def _is_maildir(folder: str) -> bool:
 
 
 def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, bytes]]:
-    with io.BufferedReader(io.FileIO(path), _FIRST_BYTES) as file:
-        if not file.peek(2).startswith(_GZIP_MAGIC):
-            yield from _read_stream(path, file.read, may_be_mbox)
+    with open(path, "rb", buffering=1024) as file:  # reads are large, and bypass the buffer
+        start = file.read(_FIRST_BYTES)
+        if not start.startswith(_GZIP_MAGIC):
+            yield from _read_stream(path, start, file.read, may_be_mbox)
             return
+        file.seek(0)
+        unzipped = gzip.GzipFile(fileobj=file)
         try:
-            yield from _read_stream(path, gzip.GzipFile(fileobj=file).read, may_be_mbox)
+            yield from _read_stream(path, unzipped.read(_FIRST_BYTES), unzipped.read, may_be_mbox)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"{path} is a damaged gzip file: {error}") from error
 
 
 def _read_stream(
-    path: str, read: Callable[[int], bytes], may_be_mbox: bool
+    path: str, start: bytes, read: Callable[[int], bytes], may_be_mbox: bool
 ) -> Iterator[tuple[str, bytes]]:
-    start = read(_FIRST_BYTES)
     if start[257:263] in (b"ustar\0", b"ustar "):
         raise _NotMailError(f"{path} is a tar archive; unpack it.")
     if kind := _NOT_MAIL.get(start[:4]):
         raise _NotMailError(f"{path} is {kind}.")
-    if may_be_mbox and start.startswith(b"From ") and b"\n" not in start.rstrip():
+    if may_be_mbox and start.startswith(b"From ") and start.find(b"\n", 0, -1) < 0:
         start, read = start.replace(b"\r", b"\n"), partial(_with_line_feeds, read)
     envelope = _FIRST_ENVELOPE.match(start, 3 if start.startswith(codecs.BOM_UTF8) else 0)
     if not (may_be_mbox and envelope):
@@ -128,7 +130,9 @@ def _read_stream(
             yield path, start
         return
     rest = start[envelope.end() :]
-    if len(start) < _FIRST_BYTES and b"From " not in rest:  # the usual file of one saved message
+    if len(start) < _FIRST_BYTES and not _FROM_LINE.search(
+        rest
+    ):  # the usual file of one saved message
         yield path, _without_last_gap(rest)
         return
     for number, (message, is_last) in enumerate(_split_mbox(rest, read), 1):

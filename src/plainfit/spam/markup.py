@@ -6,6 +6,7 @@ markup that any sender can write, and nothing here needs them.
 
 import html
 import re
+from itertools import compress, count
 
 # Every alternative either matches or fails at once, so one pass is linear even on broken markup.
 _ATTRIBUTES = r"""[^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
@@ -59,17 +60,31 @@ def _unescape(text: str) -> str:
     return html.unescape(text)
 
 
+def _hides(attributes: str | None) -> bool:
+    written = (attributes or "").lower()
+    if "none" not in written and "hidden" not in written:
+        return False
+    return bool(_HIDING_STYLE.search(written) or _HIDDEN_ATTRIBUTE.match(written))
+
+
 def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, int]]:
     """Find the first and last tag of each outermost hidden element. An unclosed one is shown."""
+    hiding = set(filter(_hides, set(attributes)))
+    watched = {
+        name.lower() for name, written in zip(names, attributes, strict=True) if written in hiding
+    }
+    tags = {
+        name: name.lower() for name in set(names) if name and name.lower().lstrip("/") in watched
+    }
     spans: list[tuple[int, int]] = []
     unclosed: dict[str, list[int]] = {}
-    for index, name in enumerate((name or "").lower() for name in names):
+    for index in compress(count(), map(tags.__contains__, names)):
+        name = tags[names[index]]
         if not name.startswith("/"):
             unclosed.setdefault(name, []).append(index)
         elif starts := unclosed.get(name[1:]):
             start = starts.pop()
-            written = (attributes[start] or "").lower()
-            if _HIDING_STYLE.search(written) or _HIDDEN_ATTRIBUTE.match(written):
+            if attributes[start] in hiding:
                 while spans and spans[-1][1] > start:
                     start = min(start, spans.pop()[0])
                 spans.append((start, index))

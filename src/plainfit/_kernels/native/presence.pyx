@@ -49,8 +49,8 @@ cdef enum:
     PIECE = 8192  # characters
     PADDING = 128  # zero bytes after a piece: a whole block of 64, and room to read past a word
     PIECES_BETWEEN_SIGNAL_CHECKS = 1024
-    USUAL_WORDS = 1 << 15  # in a large batch
-    HEADROOM = 3  # one batch is usually followed by others, and growing costs more than space
+    USUAL_WORDS = 1 << 14  # in a large batch
+    HEADROOM = 4  # one batch is usually followed by others, and growing costs more than space
 
 UNKNOWN, SEPARATOR, LETTER, MARK, UNSPACED, SYMBOL, INVISIBLE = range(IS_INVISIBLE + 1)
 

@@ -1,5 +1,6 @@
 """Documents to counts or to rows, a batch at a time, so that memory never follows the text."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, repeat
@@ -16,12 +17,10 @@ from plainfit.models.presence.analysis import Analyser
 from plainfit.models.presence.characters import kinds_for
 from plainfit.models.presence.counts import Numbers, Rows, TermCounts, stack
 
-_BATCH_CHARACTERS = 1 << 21
+_BATCH_CHARACTERS = 1 << 20
 _CHARACTERS_PER_ROW = 32  # what an empty document is reckoned to cost
-_BATCHES_PER_THREAD = 4
+_BATCHES_PER_THREAD = 8
 _MOST_REMEMBERED_WORDS = 1 << 20
-
-_Found = tuple[Any, Any, Any]  # the kernel's table of words, indptr and indices
 
 
 @dataclass(frozen=True)
@@ -40,89 +39,95 @@ class Encoder:
         if is_dask(documents):
             return bags.count(self, documents, keep_rows)
         table = _kernels.presence.WordTable()
+        terms: list[str] = []
         counts = np.zeros(0, np.int64)
         blocks = []
 
-        def tally(parts: list[Any]) -> None:
+        def number(new_terms: list[str]) -> Numbers:
+            numbers = table.add(new_terms)
+            terms.extend(table.words(len(terms)))
+            return numbers
+
+        def tally(block: Rows) -> None:
             nonlocal counts
-            block = Rows(*_kernels.presence.renumber(parts, len(table), False))
-            if len(counts) < len(table):
-                counts = np.concatenate([counts, np.zeros(len(table), np.int64)])
-            seen = np.bincount(block.indices)
-            counts[: len(seen)] += seen
+            seen = np.bincount(block.indices, minlength=len(counts))
+            seen[: len(counts)] += counts
+            counts = seen
             if keep_rows:
                 blocks.append(block)
 
-        n_documents = self._run(documents, table.add, tally)
-        return TermCounts(table.words(), counts[: len(table)].copy(), n_documents, blocks)
+        n_documents = self._run(documents, number, terms.__len__, tally, ordered=False)
+        return TermCounts(terms, counts, n_documents, blocks)
 
     def encode(self, documents: Any, columns: Mapping[str, int], width: int) -> Rows:
         """Return a row for each document, leaving out the terms that have no column."""
-        blocks = []
+        blocks: list[Rows] = []
 
         def look_up(terms: list[str]) -> Numbers:
             return np.fromiter(map(columns.get, terms, repeat(-1)), np.int32, len(terms))
 
-        def keep(parts: list[Any]) -> None:
-            blocks.append(Rows(*_kernels.presence.renumber(parts, width, True)))
-
-        self._run(documents, look_up, keep)
+        self._run(documents, look_up, lambda: width, blocks.append, ordered=True)
         return stack(blocks)
 
     def _run(
         self,
         documents: Any,
         number: Callable[[list[str]], Numbers],
-        take: Callable[[list[Any]], None],
+        width: Callable[[], int],
+        take: Callable[[Rows], None],
+        *,
+        ordered: bool,
     ) -> int:
-        """Hand each batch to `take`, in order, as parts to renumber; return the documents' number.
+        """Hand each batch's rows to `take`, in order, and return the number of documents.
 
-        Batches are scanned in parallel. Their words are numbered by one thread at a time.
+        While one thread numbers its batch's terms, the others scan. So the numbers depend on
+        timing, and no result may depend on them.
         """
+        kernel = _kernels.presence
         memories = [_WordNumbers(analyser, number) for analyser in self.analysers]
+        numbering = threading.Lock()
+
+        def rows_of(batch: list[Any]) -> Rows:
+            found = [
+                kernel.find_words(texts, kinds_for(texts, symbols=analyser.symbols))
+                for texts, analyser in zip(self.sections(batch), self.analysers, strict=True)
+            ]
+            with numbering:
+                parts = [
+                    (indptr, indices, memory(words))
+                    for (words, indptr, indices), memory in zip(found, memories, strict=True)
+                ]
+            return Rows(*kernel.renumber(parts, width(), ordered))
+
         n_documents = 0
-
-        def fold(sections: list[_Found]) -> None:
-            pairs = zip(sections, memories, strict=True)
-            take([(indptr, indices, memory(words)) for (words, indptr, indices), memory in pairs])
-
         batches = _batches(iterate_documents(documents))
         with Progress(None, "Reading", "documents") as progress:
             while window := list(islice(batches, _BATCHES_PER_THREAD * thread_count())):
-                fold_tasks(self._scan, window, fold)
+                fold_tasks(rows_of, window, take)
                 n_documents += (done := sum(map(len, window)))
                 progress.advance(done)
                 del window
         return n_documents
 
-    def _scan(self, batch: list[Any]) -> list[_Found]:
-        return [
-            _kernels.presence.find_words(texts, kinds_for(texts, symbols=analyser.symbols))
-            for texts, analyser in zip(self.sections(batch), self.analysers, strict=True)
-        ]
-
 
 class _WordNumbers:
     """Gives each word its term's number, and remembers it, so that a word is stemmed only once."""
 
-    _numbers: Numbers
-
     def __init__(self, analyser: Analyser, number: Callable[[list[str]], Numbers]) -> None:
         self._analyser, self._number = analyser, number
-        self._forget()
+        self._known: Any = ()
+        self._numbers = np.empty(0, np.int32)
 
     def __call__(self, found: Any) -> Numbers:
-        if len(self._known) > _MOST_REMEMBERED_WORDS:
-            self._forget()
+        """Return the number of each word in the kernel's table `found`, which it may keep."""
         n_known = len(self._known)
-        places: Numbers = self._known.absorb(found)
+        if not 0 < n_known <= _MOST_REMEMBERED_WORDS:
+            self._known, self._numbers = found, self._number(self._analyser.terms(found.words()))
+            return self._numbers
+        places = self._known.absorb(found)
         new_numbers = self._number(self._analyser.terms(self._known.words(n_known)))
         self._numbers = np.concatenate([self._numbers, new_numbers])
-        return self._numbers.take(places)
-
-    def _forget(self) -> None:
-        self._known = _kernels.presence.WordTable()
-        self._numbers = np.empty(0, np.int32)
+        return self._numbers.take(places)  # type: ignore[no-any-return]
 
 
 def iterate_documents(documents: Any) -> Iterator[Any]:
