@@ -102,7 +102,7 @@ SHAPES = {
     "150 × 4, 3 classes": (lambda: table(150, 4, 3), {}),
     "100,000 × 50": (lambda: table(100_000, 50), {}),
     "30,000 × 50, hinge": (lambda: table(30_000, 50), {"loss": "hinge"}),
-    "1,000,000 × 5": (lambda: table(1_000_000, 5), {}),
+    "500,000 × 5": (lambda: table(500_000, 5), {}),
     "10,000 × 500": (lambda: table(10_000, 500), {}),
     "500 × 10,000": (lambda: table(500, 10_000), {}),
     "10,000 × 64, 30 classes": (lambda: table(10_000, 64, 30), {}),
@@ -121,7 +121,7 @@ def test_shapes(race, job):
 
 def test_mnist(race, mnist):
     X, y = mnist.x_train[:10_000].reshape(-1, 784) / np.float32(255), mnist.y_train[:10_000]
-    race_fit(race, "10,000 MNIST images, C = 0.1", X, y, C=0.1)
+    race_fit(race, "10,000 MNIST images, C = 0.1", X, y, C=0.1, fallback=False)
 
 
 def test_path(race, data_dir):
