@@ -48,6 +48,10 @@ def test_every_public_name_loads_and_is_documented():
     assert [name for name in dir(pf) if not getattr(pf, name).__doc__] == []
 
 
+def test_type_checkers_see_every_public_name():
+    assert {name.rpartition(".")[2] for name in imports(PACKAGE / "__init__.pyi")} == set(dir(pf))
+
+
 def libraries_loaded_by(code, *args):
     report = "\nimport sys; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(run_python(code + report, *args).stdout.split())

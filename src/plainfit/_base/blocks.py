@@ -13,11 +13,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from plainfit._base.checks import Array, Names, check_matrix
+from plainfit._base.checks import Array, Names, check_matrix, check_matrix_or_csr, is_sparse
 from plainfit._base.checks import is_dask as is_dask
 from plainfit._base.targets import check_targets, check_weights
+from plainfit._runtime.pool import even_slices
 
 Part = TypeVar("Part")
+
+_FILLED_CELLS = 1 << 22
 
 
 class RowSource(Protocol):
@@ -43,7 +46,7 @@ class RowSource(Protocol):
 
 
 class Block(NamedTuple):
-    """Checked rows in memory, or mapped into it. X may still hold NaN."""
+    """Checked rows in memory, or mapped into it. X may still hold NaN, and may be a CSR array."""
 
     X: Array  # (m, n)
     y: Array | None = None  # (m, t) float64
@@ -57,7 +60,7 @@ class Block(NamedTuple):
 
     @property
     def n_rows(self) -> int:
-        return len(self.X)
+        return int(self.X.shape[0])
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -67,7 +70,7 @@ class Block(NamedTuple):
         """Return some of the rows: a view for a slice, a copy for an array of indices."""
         skipped = (rows.start or 0) if isinstance(rows, slice) else 0
         return Block(
-            self.X[rows],
+            _rows_of(self.X, rows),
             None if self.y is None else self.y[rows],
             None if self.weights is None else self.weights[rows],
             self.names,
@@ -83,15 +86,62 @@ class Block(NamedTuple):
         return summarise(self)
 
 
-def checked_block(X: Any, y: Any = None, sample_weight: Any = None, first_row: int = 0) -> Block:
-    """Check dense input, and return it as a block."""
-    X, names = check_matrix(X)
+def _rows_of(X: Any, rows: slice | Array) -> Any:
+    if type(X) is np.ndarray or not isinstance(rows, slice):
+        return X[rows]
+    # SciPy's own slicing would copy the values.
+    starts = X.indptr[rows.start : rows.stop + 1]
+    view = type(X)((len(starts) - 1, X.shape[1]))
+    view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
+    view.indptr = starts - starts[0]
+    return view
+
+
+def checked_block(
+    X: Any, y: Any = None, sample_weight: Any = None, first_row: int = 0, *, sparse: bool = False
+) -> Block:
+    """Check input that is in memory, and return it as a block. `sparse` lets CSR through."""
+    X, names = check_matrix_or_csr(X) if sparse else check_matrix(X)
+    count = X.shape[0]
     if y is not None:
-        y = check_targets(y, len(X), multi_output=True).reshape(len(X), -1)
-    return Block(X, y, check_weights(sample_weight, len(X)), names, first_row)
+        y = check_targets(y, count, multi_output=True).reshape(count, -1)
+    return Block(X, y, check_weights(sample_weight, count), names, first_row)
 
 
-class Stream:
+class _InTurn:
+    """A source whose blocks are summarised one after another, in this process."""
+
+    def blocks(self) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def reduce(
+        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
+    ) -> Part:
+        return reduce(merge, map(summarise, self.blocks()))
+
+
+class _FilledIn(_InTurn):
+    """Sparse rows, made dense a block at a time."""
+
+    names = None
+
+    def __init__(self, block: Block) -> None:
+        self._block = block
+        self.n_rows, self.n_features, self.dtype = block.n_rows, block.n_features, block.dtype
+
+    def blocks(self) -> Iterator[Block]:
+        height = max(self.n_features, _FILLED_CELLS // self.n_features)
+        for rows in even_slices(self.n_rows, height):
+            sparse: Any = self._block.take(rows)
+            yield sparse._replace(X=sparse.X.toarray())
+
+
+def as_dense(source: RowSource) -> RowSource:
+    """Return a source of dense blocks, whether or not this one is."""
+    return _FilledIn(source) if isinstance(source, Block) and is_sparse(source.X) else source
+
+
+class Stream(_InTurn):
     """Batches that are read one at a time, for data larger than memory.
 
     Parameters
@@ -126,21 +176,18 @@ class Stream:
                 raise ValueError(f"The columns change at row {block.first_row}.")
             yield block
 
-    def reduce(
-        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
-    ) -> Part:
-        return reduce(merge, map(summarise, self.blocks()))
-
 
 def is_lazy(X: Any) -> bool:
     """Tell whether X must be read a block at a time."""
     return type(X) is not np.ndarray and (isinstance(X, Stream) or is_dask(X))
 
 
-def row_source(X: Any, y: Any = None, sample_weight: Any = None) -> RowSource:
-    """Check dense input of any kind, without copying or collecting it."""
+def row_source(
+    X: Any, y: Any = None, sample_weight: Any = None, *, sparse: bool = False
+) -> RowSource:
+    """Check input of any kind, without copying or collecting it. `sparse` lets CSR through."""
     if not is_lazy(X):
-        return checked_block(X, y, sample_weight)
+        return checked_block(X, y, sample_weight, sparse=sparse)
     if isinstance(X, Stream):
         if y is not None or sample_weight is not None:
             raise ValueError("A Stream carries its own y, and takes no sample_weight.")

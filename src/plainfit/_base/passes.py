@@ -44,10 +44,16 @@ def factor_of(source: RowSource, along: tuple[Array, Array] | None = None) -> Sc
 
 def spread_of(block: Block) -> tuple[Array, Array]:
     """Return the mean and the centred sum of squares of each column, with no products."""
+    shift, offset, squares = _spread(block)
+    return shift + offset, squares
+
+
+def _spread(block: Block) -> tuple[Array, Array, Array]:
     shift, offset, squares = _about_mean(block, _kernels.moments.centred_squares, 1)
     if not np.isfinite(squares).all():
         _explain(block)
-    return shift + offset, squares
+    _refuse_underflow(block, squares)
+    return shift, offset, squares
 
 
 def extend(
@@ -131,14 +137,18 @@ def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
         return _weightless(block)
     shift, offset, products = _about_mean(block, kernels.centred_products, 2, single)
     squares = products.diagonal()
-    smallest, largest = squares.min(), squares.max()
+    largest = squares.max()
     if single and not (largest < np.inf and _is_representable(block, squares, 1e-24)):
         return _chunk_products(block, in_bytes=False, single=False)
     if not largest < np.inf:
         _explain(block)
-    if smallest < _TINY and not _is_representable(block, squares, _TINY):
-        raise ValueError("Some values are too small to compute with. Scale them up.")
+    _refuse_underflow(block, squares)
     return Scatter(*_totals(block), shift, offset, products)
+
+
+def _refuse_underflow(block: Block, squares: Array) -> None:
+    if squares.min() < _TINY and not _is_representable(block, squares, _TINY):
+        raise ValueError("Some values are too small to compute with. Scale them up.")
 
 
 def _is_representable(block: Block, squares: Array, tiny: float) -> bool:
@@ -182,7 +192,7 @@ def _guess_mean(block: Block) -> Array:
     """Return the mean of a few rows, which for a constant column is exactly its value."""
     X, y, weights = block.X, block.y, block.weights
     anchor = 0 if weights is None else int(weights.argmax())
-    guess = X[anchor].astype(np.float64)
+    guess: Array = X[anchor].astype(np.float64)
     if y is not None:
         guess = np.concatenate([guess, y[anchor]])
     step = max(1, len(X) // _SAMPLE_ROWS)
@@ -213,9 +223,7 @@ def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
         block = Block(scores, weights=block.weights)
     if block.weights is not None and not block.weights.any():
         return _weightless(block)
-    shift, offset, squares = _about_mean(block, _kernels.moments.centred_squares, 1)
-    if not np.isfinite(squares).all():
-        _explain(block)
+    shift, offset, _ = _spread(block)
     columns = block.X if block.y is None else np.hstack([block.X, block.y])
     centred = np.subtract(columns, shift, order="F")
     centred -= offset

@@ -87,7 +87,7 @@ def merge(a: Scatter, b: Scatter) -> Scatter:
 
 def compress(factor: Array) -> Array:
     """Return a factor of the same products with no more rows than columns."""
-    return factor if len(factor) <= factor.shape[1] else np.linalg.qr(factor, mode="r")
+    return factor if len(factor) <= factor.shape[1] else np.asarray(np.linalg.qr(factor, "r"))
 
 
 def _square_root(products: Array) -> Array:

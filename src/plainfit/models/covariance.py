@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plainfit._base.blocks import row_source
+from plainfit._base.blocks import as_dense, row_source
 from plainfit._base.checks import Array
 from plainfit._base.parameters import check_bool, check_real
 from plainfit._base.passes import products_of
@@ -20,7 +20,7 @@ def covariance(
     Parameters
     ----------
     X : array-like of shape (m, n)
-        An array, a frame, or a Dask collection of either.
+        An array, a frame, a sparse matrix or a Dask collection.
     standardize : bool
         Give the correlation. A constant column correlates 0 with every column, itself included.
     ddof : float
@@ -34,7 +34,7 @@ def covariance(
     """
     check_bool("standardize", standardize)
     check_real("ddof", ddof)
-    scatter = products_of(row_source(X, sample_weight=sample_weight))
+    scatter = products_of(as_dense(row_source(X, sample_weight=sample_weight, sparse=True)))
     matrix = scatter.products
     if standardize:
         spread = np.sqrt(scatter.squares)

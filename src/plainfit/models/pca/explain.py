@@ -43,11 +43,7 @@ def explain(pca: PCA) -> Summary:
         ),
         *(describe(f"PC{i + 1}", pca.components_[i], names) for i in range(min(real, _DESCRIBED))),
         (
-            real < kept
-            and f"{count(kept - real, 'component has', 'components have')} no variance and a score of "
-            "0: some columns are constant or follow from others, or there are too few rows."
-        )
-        or None,
+            _empty_note(kept - real),
         _units_note(pca, names),
     )
 
@@ -67,6 +63,15 @@ def describe(label: str, weights: Array, names: list[str]) -> str:
     if len(matter) == 1:
         return f"{label} is mostly {side(matter)}."
     return f"{label} follows {side(matter)}, which move together."
+
+
+def _empty_note(empty: int) -> str | None:
+    if not empty:
+        return None
+    return (
+        f"{count(empty, 'component has', 'components have')} no variance and a score of 0: some "
+        "columns are constant or follow from others, or there are too few rows."
+    )
 
 
 def _units_note(pca: PCA, names: list[str]) -> str | None:

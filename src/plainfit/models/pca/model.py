@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource, is_lazy, map_rows, row_source
+from plainfit._base.blocks import Block, RowSource, as_dense, is_lazy, map_rows, row_source
 from plainfit._base.checks import Array, check_finite, check_matrix, is_sparse, result_dtype
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
 from plainfit._base.projection import project
@@ -16,7 +16,7 @@ from plainfit._base.roles import Transformer
 from plainfit._base.scatter import Scatter
 from plainfit.models.covariance import require_rows
 from plainfit.models.pca import eigen, tall, wide
-from plainfit.models.pca.sparse import SparseRows, by_iteration
+from plainfit.models.pca.sparse import by_iteration
 from plainfit.models.pca.spectrum import Request, Spectrum, degrees_of_freedom, finish
 
 if TYPE_CHECKING:
@@ -105,9 +105,9 @@ class PCA(Transformer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X (m, n). Weights (m,) count as repeats; y is ignored."""
-        source = _source(X, sample_weight)
+        source = row_source(X, sample_weight=sample_weight, sparse=True)
         request = self._request(source.n_features)
-        if isinstance(source, (Block, SparseRows)):
+        if isinstance(source, Block):
             weight = source.n_rows if source.weights is None else source.weights.sum()
             require_rows(weight, 1, weighted=sample_weight is not None)
         spectrum, scatter = self._solve(source, request)
@@ -121,7 +121,7 @@ class PCA(Transformer):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The result is that of one `fit` on them all."""
-        source = _source(X, sample_weight)
+        source = row_source(X, sample_weight=sample_weight, sparse=True)
         seen, names = None, source.names
         if self._is_fitted:
             self._check_names(source.names)
@@ -134,7 +134,7 @@ class PCA(Transformer):
                 )
             seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
         request = self._request(source.n_features)
-        return self._keep(*tall.by_adding(seen, source, request), request, source, names)
+        return self._keep(*tall.by_adding(seen, as_dense(source), request), request, source, names)
 
     def transform(self, X: Any) -> Any:
         """Return the scores (m, k) of rows (m, n): float32 for float32 and 8-bit input."""
@@ -221,17 +221,17 @@ class PCA(Transformer):
         refine = self.solver == "auto"
         solver = _quickest_solver(source, request) if refine else self.solver
         if solver == "covariance":
-            return tall.by_covariance(source, request, refine)
-        if isinstance(source, SparseRows):
-            if solver == "randomized":
-                return by_iteration(source, request), None
-            source = next(source.blocks()) if source.n_rows <= source.n_features else source
+            return tall.by_covariance(as_dense(source), request, refine)
         if solver != "svd":
             if not isinstance(source, Block):
                 raise ValueError(f"solver={solver!r} needs all rows in memory. Use 'auto'.")
+            if is_sparse(source.X):
+                if solver == "randomized":
+                    return by_iteration(source, request), None
+                source = source._replace(X=source.X.toarray())  # type: ignore[attr-defined]
             if (spectrum := wide.by_rows(source, request, solver, refine)) is not None:
                 return spectrum, None
-        return tall.by_svd(source, request)
+        return tall.by_svd(as_dense(source), request)
 
     def _keep(
         self,
@@ -290,14 +290,8 @@ class PCA(Transformer):
             raise ValueError("its summary of the rows seen has the wrong width")
 
 
-def _source(X: Any, sample_weight: Any) -> RowSource:
-    if is_sparse(X):
-        return SparseRows(X, sample_weight)
-    return row_source(X, sample_weight=sample_weight)
-
-
 def _quickest_solver(source: RowSource, request: Request) -> str:
-    if not isinstance(source, (Block, SparseRows)):
+    if not isinstance(source, Block):
         return "covariance"
     rows, width = source.X.shape
     if isinstance(request.n_components, int):
@@ -305,6 +299,6 @@ def _quickest_solver(source: RowSource, request: Request) -> str:
         side, thin = min(rows, width), eigen.block_size(request)
         if side > max(2000, 50 * thin) and rows < 10 * width:
             return "randomized"
-        if isinstance(source, SparseRows) and rows * width * side > 2000 * source.X.nnz * thin:
+        if is_sparse(source.X) and rows * width * side > 2000 * source.X.size * thin:
             return "randomized"
     return "covariance" if rows >= width else "gram" if rows * width > _TINY else "svd"

@@ -1,50 +1,25 @@
-"""Sparse rows for PCA: dense a block at a time, or centred without ever being filled in."""
+"""Components of sparse rows, which are centred without ever being filled in."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from plainfit._base.blocks import Block, Part
-from plainfit._base.checks import Array, check_finite, check_matrix_or_csr
-from plainfit._base.targets import check_weights
+from plainfit._base.blocks import Block
+from plainfit._base.checks import Array, check_finite
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
 from plainfit.models.pca.spectrum import Columns, Request, Spectrum, from_weighted_axes
 
-_BLOCK_CELLS = 1 << 22
 _MOST_PRODUCTS = 40
 _VECTORS_A_TASK = 32
 
 
-class SparseRows:
-    """A `RowSource` over a SciPy sparse array."""
-
-    names = None
-
-    def __init__(self, X: Any, sample_weight: Any) -> None:
-        self.X, _ = check_matrix_or_csr(X)
-        check_finite(self.X)
-        self.n_rows, self.n_features = self.X.shape
-        self.dtype = self.X.dtype
-        self.weights = check_weights(sample_weight, self.n_rows)
-
-    def blocks(self) -> Iterator[Block]:
-        for rows in even_slices(self.n_rows, max(self.n_features, _BLOCK_CELLS // self.n_features)):
-            weights = None if self.weights is None else self.weights[rows]
-            yield Block(self.X[rows].toarray(), weights=weights)
-
-    def reduce(
-        self, summarise: Callable[[Block], Part], merge: Callable[[Part, Part], Part]
-    ) -> Part:
-        return reduce(merge, map(summarise, self.blocks()))
-
-
-def by_iteration(source: SparseRows, request: Request) -> Spectrum:
+def by_iteration(source: Block, request: Request) -> Spectrum:
     """Find a few components by products with the stored values alone."""
+    check_finite(source.X)
     X = source.X.astype(np.float64, copy=False)
     weights = np.ones(source.n_rows) if source.weights is None else source.weights
     columns = _columns(X, weights, request.standardize)

@@ -29,7 +29,7 @@ class Request(NamedTuple):
         """Ask for no more than products in float32 can give."""
         return self._replace(tolerance=3e-6)
 
-    def count(self, squares: Array, total: float, available: int) -> int:
+    def how_many(self, squares: Array, total: float, available: int) -> int:
         """Return how many components to keep, given their sums of squares from the largest down."""
         if self.n_components is None:
             return available
@@ -80,7 +80,7 @@ class Spectrum(NamedTuple):
     rounding: float = ROUNDING
 
     def kept(self, request: Request) -> int:
-        return request.count(self.squares, self.columns.squares.sum(), self.columns.available)
+        return request.how_many(self.squares, self.columns.squares.sum(), self.columns.available)
 
     def resolves(self, request: Request, share: float = RESOLVED) -> bool:
         """Tell whether products were accurate enough for the components that will be kept."""
@@ -127,7 +127,8 @@ def _is_noise(spectrum: Spectrum, count: int, dtype: np.dtype[Any]) -> Array:
     epsilon = float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
     stored = epsilon**2 * spread + columns.weight * (shares @ (epsilon * mean) ** 2)
     floor = np.maximum(np.minimum(stored, 1e-6 * spread), spectrum.rounding**2 * spread)
-    return spectrum.squares[:count] <= np.maximum(floor, (4 * _EPSILON) ** 2 * spectrum.squares[0])
+    floor = np.maximum(floor, (4 * _EPSILON) ** 2 * spectrum.squares[0])
+    return np.asarray(spectrum.squares[:count] <= floor)
 
 
 def _complete(axes: Array, count: int, columns: Columns) -> Array:

@@ -79,6 +79,6 @@ def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> S
         values, left = eigen.approximate(multiply, size, request, _GRAM_PRODUCTS)
     else:
         values, left = eigen.enough(gram.astype(np.float64, copy=False), request)
-    kept = min(request.count(values, columns.squares.sum(), columns.available), columns.rows - 1)
+    kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
     weighted = np.asarray(left[:kept].astype(dtype) @ centred, np.float64)
     return from_weighted_axes(columns, weighted, solver)

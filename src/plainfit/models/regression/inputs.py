@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource, is_lazy, row_source
-from plainfit._base.checks import Array, as_numbers, check_finite, check_matrix_or_csr, column_names
-from plainfit._base.targets import check_targets, check_weights, target_name
+from plainfit._base.blocks import RowSource, checked_block, is_lazy, row_source
+from plainfit._base.checks import Array, as_numbers, check_finite, column_names
+from plainfit._base.targets import check_targets, target_name
 from plainfit.models.regression.problem import Settings
 
 
@@ -41,10 +41,8 @@ def checked_source(X: Any, y: Any, sample_weight: Any) -> RowSource:
         if y is None:
             count_targets(source)
         return source
-    X, names = check_matrix_or_csr(X)
-    count = X.shape[0]
-    targets = check_targets(y, count).reshape(count, -1)
-    return Block(X, targets, check_weights(sample_weight, count), names)
+    block = checked_block(X, sample_weight=sample_weight, sparse=True)
+    return block._replace(y=check_targets(y, block.n_rows).reshape(block.n_rows, -1))
 
 
 def count_targets(source: RowSource) -> int:

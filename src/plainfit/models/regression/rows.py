@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import reduce
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import Block, RowSource
+from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, is_sparse, raise_non_finite
 from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, fold_tasks
@@ -17,7 +15,6 @@ from plainfit.models.regression.problem import EPSILON, Columns
 
 _LEAST_TASK, _MOST_TASK = 1 << 20, 1 << 24  # in stored values
 _SPARSE_COST = 4  # a stored value takes about as long as this many dense ones
-_DENSE_BLOCK_CELLS = 1 << 21
 
 
 def stored_values(block: Block) -> int:
@@ -35,18 +32,7 @@ def cut(block: Block) -> list[Block]:
     if work <= task:
         return [block]
     parts = even_slices(count, -(-count * task // work))
-    return [_sparse_part(block, part) if sparse else block.take(part) for part in parts]
-
-
-def _sparse_part(block: Block, part: slice) -> Block:
-    # SciPy's own slicing would copy the values.
-    X: Any = block.X
-    starts = X.indptr[part.start : part.stop + 1]
-    view = type(X)((len(starts) - 1, X.shape[1]))
-    view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
-    view.indptr = starts - starts[0]
-    y, weights = (None if values is None else values[part] for values in (block.y, block.weights))
-    return Block(view, y, weights, first_row=part.start)
+    return [block.take(part) for part in parts]
 
 
 def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool = True) -> Array:
@@ -107,28 +93,3 @@ def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
     y_mean, y_squares = spread_of(Block(block.y, weights=block.weights))
     mean, squares = np.append(shift + offset, y_mean), np.append(squares, y_squares)
     return Columns.of(weight, count, mean, np.maximum(squares, 0), width), stored / weight
-
-
-def as_dense(source: RowSource) -> RowSource:
-    """Return a source of dense blocks, whether or not this one is."""
-    return _FilledIn(source) if isinstance(source, Block) and is_sparse(source.X) else source
-
-
-class _FilledIn:
-    """Sparse rows as a `RowSource`: made dense a block at a time."""
-
-    names = None
-
-    def __init__(self, block: Block) -> None:
-        self._block = block
-        self.n_rows, self.n_features = block.X.shape
-        self.dtype = block.dtype
-
-    def blocks(self) -> Iterator[Block]:
-        height = max(self.n_features, _DENSE_BLOCK_CELLS // self.n_features)
-        for part in even_slices(self.n_rows, height):
-            sparse: Any = _sparse_part(self._block, part)
-            yield sparse._replace(X=sparse.X.toarray())
-
-    def reduce(self, summarise: Any, merge: Any) -> Any:
-        return reduce(merge, map(summarise, self.blocks()))

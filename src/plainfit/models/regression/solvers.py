@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource
+from plainfit._base.blocks import Block, RowSource, as_dense
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter
@@ -12,7 +12,6 @@ from plainfit.models.regression import descent, exact, minibatch
 from plainfit.models.regression.costs import Cost, MomentCost, RowCost
 from plainfit.models.regression.descent import Trail
 from plainfit.models.regression.problem import Line, Settings
-from plainfit.models.regression.rows import as_dense
 from plainfit.models.regression.system import Solution, System
 
 AFFORDABLE_SIDE = 4096  # of the square matrix that "auto" is willing to build and invert

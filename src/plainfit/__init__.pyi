@@ -1,0 +1,30 @@
+from plainfit import plot as plot
+from plainfit._base import metrics as metrics
+from plainfit._base.blocks import Stream as Stream
+from plainfit._base.splits import split as split
+from plainfit._kernels import info as info
+from plainfit.io.digits import load_digits as load_digits
+from plainfit.io.model_file import load as load
+from plainfit.io.model_file import save as save
+from plainfit.io.tables import read_table as read_table
+from plainfit.io.tables.encoder import TableEncoder as TableEncoder
+from plainfit.models.covariance import covariance as covariance
+from plainfit.models.network import MLPClassifier as MLPClassifier
+from plainfit.models.network import MLPRegressor as MLPRegressor
+from plainfit.models.pca import PCA as PCA
+from plainfit.models.pca import varimax as varimax
+from plainfit.models.pipeline import Pipeline as Pipeline
+from plainfit.models.pipeline import make_pipeline as make_pipeline
+from plainfit.models.polynomial import PolynomialFeatures as PolynomialFeatures
+from plainfit.models.presence import PresenceVectorizer as PresenceVectorizer
+from plainfit.models.regression import LinearRegression as LinearRegression
+from plainfit.models.svm import LinearSVC as LinearSVC
+from plainfit.selection import learning_curve as learning_curve
+from plainfit.selection import tune as tune
+from plainfit.selection import validation_curve as validation_curve
+from plainfit.spam.filter import SpamFilter as SpamFilter
+from plainfit.spam.mailboxes import read_mail as read_mail
+from plainfit.spam.message import mail_text as mail_text
+
+__version__: str
+__all__: list[str]
