@@ -42,8 +42,7 @@ def explain(pca: PCA) -> Summary:
             ],
         ),
         *(describe(f"PC{i + 1}", pca.components_[i], names) for i in range(min(real, _DESCRIBED))),
-        (
-            _empty_note(kept - real),
+        _empty_note(kept - real),
         _units_note(pca, names),
     )
 
