@@ -140,6 +140,12 @@ def test_text_is_refused_with_advice():
         pf.mail_text("Subject: Hi")
 
 
+def test_nesting_does_not_multiply_a_large_message(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2500)
+    wrapper = b"Content-Type: message/rfc822\n\n"
+    assert pf.mail_text(wrapper * 5 + b"x" * 1000) == (wrapper * 2 + b"x" * 1000).decode()
+
+
 def test_limits():
     nested = b"".join(
         b"Content-Type: multipart/mixed; boundary=%d.\n\n--%d.\n" % (i, i) for i in range(3000)

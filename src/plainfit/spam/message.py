@@ -16,6 +16,7 @@ MAX_HEADER_BYTES = 1 << 20
 MAX_TEXT_BYTES = 4 << 20
 MAX_PARTS = 2_000
 MAX_DEPTH = 32
+MAX_UNPACKED_BYTES = 4 * MAX_MESSAGE_BYTES  # each level of nesting copies what it holds
 
 FIELD = rb"[!-9;-~]++[ \t]*+:(?!//)"
 KNOWN_FIELD = (
@@ -69,7 +70,7 @@ def mail_text(raw: bytes) -> str:
     Notes
     -----
     Only the first 64 MB of a message are read, and in them the first 2,000 parts and 4 MB of text.
-    Parts nested more than 32 deep are read as plain text.
+    Parts nested more than 32 deep, or 256 MB in all over the levels, are read as plain text.
     """
     if not isinstance(raw, bytes | bytearray | memoryview):
         raise TypeError(
@@ -127,6 +128,7 @@ class _Walk:
         self.html_attributes: list[str] = []
         self.attached: list[str] = []
         self.text_left = MAX_TEXT_BYTES
+        self.unpacking_left = MAX_UNPACKED_BYTES
 
     def read(self, header: bytes, body: bytes, depth: int, default: bytes = b"") -> tuple[str, str]:
         """Return the subject and the text of a part, whose type is `default` if it names none."""
@@ -140,14 +142,15 @@ class _Walk:
 
         media = _MEDIA_TYPE.match(content_type.lower())
         kind, subtype = media.groups() if media else (b"text", b"")
-        if kind == b"multipart" and depth < MAX_DEPTH:
+        if kind == b"multipart" and self._may_unpack(body, depth):
             if parts := _split_multipart(body, content_type):
                 return subject, self._read_parts(parts, subtype, depth + 1)
         elif kind not in (b"text", b"message", b"multipart"):
             return subject, ""
 
         encoding = fields.get(b"content-transfer-encoding", b"").decode("latin-1").lower()
-        if kind == b"message" and subtype in (b"rfc822", b"global") and depth < MAX_DEPTH:
+        is_message = kind == b"message" and subtype in (b"rfc822", b"global")
+        if is_message and self._may_unpack(body, depth):
             inner = decode_transfer(body, encoding).replace(b"\r\n", b"\n")
             return subject, "\n".join(filter(None, self.read(*split_message(inner), depth + 1)))
 
@@ -156,6 +159,10 @@ class _Walk:
             self.attached.append(text)
             return subject, ""
         return subject, text
+
+    def _may_unpack(self, body: bytes, depth: int) -> bool:
+        self.unpacking_left -= len(body)
+        return depth < MAX_DEPTH and self.unpacking_left >= 0
 
     def _read_parts(self, parts: list[bytes], subtype: bytes, depth: int) -> str:
         default = b"message/rfc822" if subtype == b"digest" else b""
