@@ -126,7 +126,7 @@ def test_summary_agrees_with_scipy(rng):
     x = rng.normal(size=30)
     y = 0.3 * x + rng.normal(size=30)
     expected = stats.linregress(x, y)
-    table = pf.LinearRegression().fit(x[:, None], y).summary().blocks[1]
+    table = pf.LinearRegression().fit(x[:, None], y).summary().blocks[-2]
     figures = [expected.slope, expected.stderr, expected.slope / expected.stderr, expected.pvalue]
     assert_allclose([*map(float, table.rows[1][1:])], figures, rtol=5e-3)
 

@@ -1,4 +1,4 @@
-"""A fitted line in a table, as R's `lm` gives it, and then in words."""
+"""A fitted line in words, and then in a table, as R's `lm` gives it."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ def summarise(model: LinearRegression, names: list[str]) -> Summary:
     parts = [_describe_target(model, names, target) for target in range(targets)[:_MOST_TARGETS]]
     left_out = targets - len(parts)
     return Summary(
-        _describe_fit(model),
         *parts,
         f"{count(left_out, 'more target')} not shown." if left_out else None,
+        _describe_fit(model),
         _describe_columns(model, names),
     )
 
@@ -82,10 +82,10 @@ def _describe_target(model: LinearRegression, names: list[str], target: int) -> 
     hidden = len(names) - _MOST_TERMS
     return Summary(
         f"{outcome}:" if model.coef_.ndim == 2 else None,
+        _describe_slopes(model, names, outcome, estimates[1:], chances[1:], ranking),
+        _describe_errors(model, outcome, of_target(model.r2_), of_target(model.residual_error_)),
         table,
         f"{count(hidden, 'column')} of less effect not shown." if hidden > 0 else None,
-        _describe_errors(model, outcome, of_target(model.r2_), of_target(model.residual_error_)),
-        _describe_slopes(model, names, outcome, estimates[1:], chances[1:], ranking),
     )
 
 
@@ -121,9 +121,8 @@ def _describe_slopes(
     slopes: Array,
     chances: Array,
     ranking: Array,
-) -> str | None:
-    linked = _linked(names)
-    alone = ~(model.constant_ | model.collinear_ | linked)
+) -> Summary:
+    alone = ~(model.constant_ | model.collinear_ | _linked(names))
     doubtful = alone & (chances > _SIGNIFICANT)
     lines = [
         _effect(names[column], slopes[column], model.column_sd_[column], outcome)
@@ -132,15 +131,9 @@ def _describe_slopes(
     if len(names) > 1 and lines:
         lines = ["With the other columns held fixed:", *(f"- {line}" for line in lines)]
     elif lines:
-        lines = [f"In words, {lines[0]}."]
-    if doubtful.any():
-        lines.append(f"The data shows no clear effect of {_chosen(names, doubtful)} (p > 0.05).")
-    if linked.any():
-        lines.append(
-            f"{_chosen(names, linked)} cannot change one at a time, so their slopes describe a "
-            "curve together."
-        )
-    return "\n".join(lines) or None
+        lines = [f"In this data, {lines[0]}."]
+    unclear = f"The data shows no clear effect of {_chosen(names, doubtful)} (p > 0.05)."
+    return Summary("\n".join(lines), unclear if doubtful.any() else None)
 
 
 def _linked(names: list[str]) -> Array:
@@ -175,6 +168,11 @@ def _effect(name: str, slope: float, spread: float, outcome: str) -> str:
 
 def _describe_columns(model: LinearRegression, names: list[str]) -> str:
     notes = []
+    if (linked := _linked(names)).any():
+        notes.append(
+            f"{_chosen(names, linked)} cannot change one at a time, so their slopes describe a "
+            "curve together."
+        )
     if model.constant_.any():
         role = "adds nothing to" if model.fit_intercept else "can only stand in for"
         notes.append(
