@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
     raise ModuleNotFoundError(
-        "Plots and reports need matplotlib: pip install 'plainfit[plot]'", name="matplotlib"
+        "Plots and reports need matplotlib: pip install matplotlib", name="matplotlib"
     )
 
 from plainfit.plot import report
