@@ -138,3 +138,23 @@ def test_reports_have_pictures_and_keep_text_as_text(plainfit, cars, command):
     page = Path("r.html").read_text()
     assert "<img" in page or "<svg" in page
     assert "<b>$x$" not in page
+
+
+def test_first_words_name_a_column_unless_two_share_them(plainfit, cars):
+    names = {"Age": "Age_08_04", "Fuel": "Sale fuel", "Price": "Sale price"}
+    cars.rename(columns=names).to_csv("long.csv", index=False)
+    result = plainfit("regress long.csv --target 6 --features age,KM,5 --at Age=36,4=0,5=Gas")
+    assert result.err == "Taking 'age' to mean 'Age_08_04'.\n"
+    assert result.prose.startswith("For Age_08_04 = 36, KM = 0 and Sale fuel = Gas, the predicted")
+    assert "Sale price is 15,900." in result.prose
+    assert "'Sale fuel' or 'Sale price'?" in plainfit("regress long.csv --target sale").err
+
+
+def test_a_regression_opens_with_its_finding(plainfit, cars):
+    prose = plainfit("regress cars.csv --target Price").prose
+    assert prose.startswith("With the other columns held fixed: - each extra unit of Age lowers")
+
+
+def test_a_curve_names_the_columns_that_it_suspects(plainfit, cars):
+    cars.assign(Price=cars.Age * cars.KM).to_csv("product.csv", index=False)
+    assert "Age × KM" in plainfit("curve product.csv --target Price").prose

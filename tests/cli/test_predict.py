@@ -74,4 +74,14 @@ def test_a_model_from_python_matches_by_name_or_else_in_order(plainfit, cars):
         prices = pd.read_csv(io.StringIO(plainfit("predict named.npz", table).out)).Price
         np.testing.assert_allclose(prices, named.predict(X))
     assert plainfit("predict unnamed.npz bare.csv").out.startswith("PC1,PC2\n")
-    assert "takes 2 unnamed columns" in plainfit("predict unnamed.npz cars.csv").err
+    assert "takes 2 columns, matched in order" in plainfit("predict unnamed.npz cars.csv").err
+
+
+def test_a_matrix_under_another_name_is_matched_in_order(plainfit, rng):
+    X = rng.normal(size=(20, 2))
+    np.savez("train.npz", X=X, y=X @ [1, 2])
+    np.savez("test.npz", Xtest=[[1, 0], [1, 3]], ytest=[5, 6])
+    plainfit("regress train.npz --target y --save m.npz")
+    assert "--keep" in plainfit("predict m.npz test.npz").err
+    result = pd.read_csv(io.StringIO(plainfit("predict m.npz test.npz --keep ytest").out))
+    np.testing.assert_allclose(result, [[5, 1], [6, 7]])

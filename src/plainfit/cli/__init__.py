@@ -21,7 +21,7 @@ from plainfit.cli.parser import build_parser
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_EXTRAS = ("matplotlib", "polars")
+_EXTRAS = {"matplotlib": "matplotlib", "polars": "polars charset_normalizer python_calamine"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,5 +61,5 @@ def _describe(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"There is not enough memory. {error}"
     if isinstance(error, ImportError) and error.name in _EXTRAS:
-        return f"This needs {error.name}: pip install {error.name}"
+        return f"This needs {error.name}: pip install {_EXTRAS[error.name]}"
     return re.sub(r" \(\w+= in Python\)", "", str(error))

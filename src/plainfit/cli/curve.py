@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
         y, steps = data.quantities(), regression_steps(args, X)
         subject = f"a regression of degree {args.degree} that predicts the number {data.target!r}"
     model = make_pipeline(*steps)
-    curve = learning_curve(model, np.ascontiguousarray(X), y, random_state=args.seed)
+    curve = learning_curve(model, X, y, random_state=args.seed)
     if args.save:
         model.fit(X, y)
     public = [field.name for field in fields(curve) if not field.name.startswith("_")]

@@ -104,8 +104,8 @@ def _regression() -> Stop:
         f"On age alone, gradient descent finds a slope of {number(descent.coef_[0])} a year in "
         f"{descent.n_iter_:,} steps.",
     )
-    plots = {"residuals": (line, cars, price), "cost_contours": (descent, cars[["Age"]], price)}
-    return summary, plots
+    residuals = (line, cars, Table(["Price"], [price]))
+    return summary, {"residuals": residuals, "cost_contours": (descent, cars[["Age"]], price)}
 
 
 def _curves() -> Stop:

@@ -52,6 +52,21 @@ def split_names(lists: Iterable[str], columns: Sequence[str]) -> list[str]:
             run = next((n for n in runs if fold(",".join(parts[:n])) in with_commas), 1)
             names.append(",".join(parts[:run]).strip())
             del parts[:run]
+    return full_names(names, columns)
+
+
+def full_names(typed: Sequence[str], columns: Sequence[str], *, say: bool = True) -> list[str]:
+    """Complete each name that is the first words of just one column's, as Age is of Age_08_04."""
+    keys = {fold(name): name for name in columns} if typed else {}
+    names = list(typed)
+    for at, key in enumerate(map(fold, typed)):
+        if key in keys or key.isdecimal():
+            continue
+        longer = [name for known, name in keys.items() if known.startswith(f"{key} ")]
+        if len(longer) == 1:
+            names[at] = longer[0]
+            if say:
+                note(f"Taking {typed[at]!r} to mean {longer[0]!r}.")
     return names
 
 
@@ -63,7 +78,7 @@ def open_dataset(
     file = open_table(args)
     return Dataset(
         file,
-        target=getattr(args, "target", None),
+        target=full_names([args.target], file.columns)[0] if "target" in args else None,
         features=args.features and split_names(args.features, file.columns),
         ignore=split_names(args.ignore, file.columns),
         encoder=encoder,

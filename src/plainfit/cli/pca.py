@@ -23,6 +23,7 @@ from plainfit.models.pca.rotation import Rotated
 from plainfit.models.pipeline import make_pipeline
 
 _SHOWN_COMPONENTS, _SHOWN_COLUMNS = 6, 40
+_ANSWERS = ("label", "class", "target")
 
 
 def run(args: Namespace) -> None:
@@ -41,6 +42,9 @@ def run(args: Namespace) -> None:
         with atomic_write(args.scores) as file:
             write_csv(_scores(pca, rotated, data), file)
         note(f"Wrote the scores to {args.scores}.")
+    for name in data.features if args.features is None else ():
+        if name.lower() in _ANSWERS:
+            note(f"{name!r} is in the analysis. If it is no measurement, use --ignore {name}.")
     if rotated and args.save:
         note("The saved model gives scores before rotation; --scores gives them after.")
 

@@ -64,16 +64,16 @@ def _find_features(file: TableFile, encoder: TableEncoder, kept: Sequence[str]) 
         try:
             return file.match(names.tolist(), numbers=False)
         except ValueError as error:
-            if file.has_header or len(file.columns) != len(names):
+            if file.has_header:
                 raise ValueError(f"{file.path.name} lacks what the model needs. {error}") from None
     others = [name for name in file.columns if name not in kept]
     for candidates in (others, list(file.columns)):
         if len(candidates) == encoder.n_features_in_:
             if names is not None or file.has_header:
-                note("Only one of the file and the model names its columns: matched in order.")
+                note("The columns cannot be matched by name, so they are matched in order.")
             return candidates
     raise ValueError(
-        f"The model takes {count(encoder.n_features_in_, 'unnamed column')}, but "
+        f"The model takes {count(encoder.n_features_in_, 'column')}, matched in order, but "
         f"{file.path.name} has {len(others):,}. Name any others with --keep."
     )
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from plainfit._base.summary import Summary, listing, number
-from plainfit.cli.inputs import finish_table_fit, fit_in_blocks, open_dataset
+from plainfit.cli.inputs import finish_table_fit, fit_in_blocks, full_names, open_dataset
 from plainfit.cli.output import Sections, fitted_facts
 from plainfit.io.tables import Table
 from plainfit.io.tables.dataset import Dataset
 from plainfit.io.tables.encoder import TableEncoder, category_codes
-from plainfit.io.tables.names import find_columns, suggest
+from plainfit.io.tables.names import suggest
 from plainfit.io.tables.table import Column, is_text
 from plainfit.models.pipeline import make_pipeline
 from plainfit.models.polynomial import PolynomialFeatures
@@ -61,7 +61,9 @@ def run(args: Namespace) -> None:
         args,
         data,
         model,
-        Summary(line.summary(), *(sentences or [_check_first_row(model, data, y[0])])),
+        Summary(
+            *sentences, line.summary(), None if answers else _check_first_row(model, data, y[0])
+        ),
         facts=lambda: _facts(line) | ({"predictions": answers} if answers else {}),
         title=f"Regression of {data.target}",
         plots=lambda: _plots(model, data, y),
@@ -81,12 +83,12 @@ def _read_question(text: str, data: Dataset) -> dict[str, float | str]:
         typed, equals, value = (part.strip() for part in pair.rpartition("="))
         if not equals:
             raise ValueError(f"--at needs COLUMN=VALUE, not {pair!r}.")
-        try:
-            [at] = find_columns([typed], data.features, numbers=False)
-        except ValueError:
-            hint = suggest(typed, data.features)
-            raise ValueError(f"--at names {typed!r}, which is not a feature. {hint}") from None
-        name = data.features[at]
+        [name] = data.file.match(full_names([typed], data.file.columns, say=False))
+        if name not in data.features:
+            raise ValueError(
+                f"--at names {name!r}, which is not a feature. {suggest(name, data.features)}"
+            )
+        at = data.features.index(name)
         question[name] = _read_value(name, value, data.encoder.categories_[at])
     return question
 

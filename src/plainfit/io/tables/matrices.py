@@ -29,7 +29,7 @@ class MatrixFile:
             sizes = ", ".join(f"{name} has {len(matrix):,}" for name, matrix in matrices.items())
             raise TableError(
                 f"The variables differ in their number of rows ({sizes}). "
-                f"Choose some with {flag('variables')}."
+                f"Choose some of one length with {flag('variables')}."
             )
         self._arrays = [column for matrix in matrices.values() for column in matrix.T]
         self._missing = options.missing
@@ -38,7 +38,7 @@ class MatrixFile:
             for name, matrix in matrices.items()
             for position in range(matrix.shape[1])
         )
-        self.has_header = "" not in matrices
+        self.has_header = all(name and matrix.shape[1] == 1 for name, matrix in matrices.items())
         self.notes: list[str] = []
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:

@@ -69,15 +69,15 @@ def suggest(mistyped: str, names: Sequence[str]) -> str:
     key = fold(mistyped)
     spellings = {fold(name): name for name in names}
     near = difflib.get_close_matches(key, spellings, n=1, cutoff=0.7)
-    near += [known for known in spellings if key and known.startswith(key)]
+    near = near or [known for known in spellings if key and f" {key}" in f" {known}"]
     if near:
-        return f"Did you mean {spellings[near[0]]!r}?"
+        return f"Did you mean {list_names([spellings[known] for known in near[:3]], last='or')}?"
     return f"The choices are {list_names(names)}."
 
 
-def list_names(names: Sequence[str], limit: int = 12) -> str:
+def list_names(names: Sequence[str], limit: int = 12, last: str = "and") -> str:
     """List names for a sentence, cutting a long list short."""
     shown = [repr(name) for name in names[:limit]]
     if len(names) > limit:
         shown.append(f"{len(names) - limit:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
