@@ -71,7 +71,8 @@ def table(races):
 def tally(races):
     targets = [race for race in races if race.target and race.ratio]
     met = sum(race.verdict == "met" for race in targets)
-    contests = [race for race in races if race.peers]
+    # A target below 1 marks a floor to stay near, such as Python's start-up, and not a rival.
+    contests = [race for race in races if race.peers and (race.target or 1) >= 1]
     ahead = sum(race.ratio >= 1 for race in contests)
     return (
         f"plainfit meets {met} of {len(targets)} targets, and is ahead of the fastest peer on "
