@@ -220,7 +220,7 @@ cdef inline void place(
     while left < table.used:
         count = min(strip, table.used - left)
         if table.used > table.width:
-            for j in range(round_up(count, 8)):
+            for j in range(round_up(count, 4)):
                 panel_row[j] = <number> (row[left + j] * factor)
         else:
             for j in range(count):
