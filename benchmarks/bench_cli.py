@@ -119,7 +119,7 @@ def test_help(race):
 def test_read_table(race, tmp_path, separator, decimal):
     path = tmp_path / "numbers.csv"
     measurements(200_000, 19).write_csv(path, separator=separator, decimal_comma=decimal == ",")
-    race(
+    record = race(
         f"read_table, 200,000 x 20 with {separator!r} and {decimal!r}",
         ours=lambda: pf.read_table(path),
         peers={
@@ -128,6 +128,7 @@ def test_read_table(race, tmp_path, separator, decimal):
         check=lambda ours, theirs: np.allclose(ours, theirs),
         fallback=False,
     )
+    record.note = "bound by Polars' parser, with finding the layout and copying to NumPy on top"
 
 
 def test_file_larger_than_memory(race, tmp_path):

@@ -25,7 +25,7 @@ from plainfit.io.tables.options import TableError
 from plainfit.io.tables.screening import reason_to_leave_out
 from plainfit.io.tables.table import Table, concatenate, is_text, missing_cells, natural_type
 
-MEMORY_BYTES = 48 << 20
+MEMORY_BYTES = 80 << 20
 _TEXT_CELL_BYTES = 64
 _PIECE_CELLS = 2 << 20
 _SAMPLE_CELLS = 1 << 20

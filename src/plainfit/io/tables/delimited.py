@@ -46,6 +46,7 @@ class DelimitedText:
         except csv.Error as error:
             raise TableError(f"The file does not look like a table ({error}).") from None
         self._layout = find_layout(records, self._separator, options)
+        self._cell_length = max(sum(map(len, lines)) / sum(map(len, records)), 1)
         self._sample = records[self._layout.first_row :]
         words = [cell for cell in set().union(*self._sample) if cell.lower() in MISSING_WORDS]
         self._missing_word = max(words, key=lambda word: (len(word), word), default="")
@@ -74,7 +75,7 @@ class DelimitedText:
         with self._reading() as stream:
             reader = RecordReader(stream, self._separator, decimal, types, self._missing_word)
             reader.skip(layout.first_row)
-            for frame in reader:
+            for frame in reader.frames(self._cell_length):
                 rows = np.arange(reader.rows_read - frame.height, reader.rows_read) + 1
                 frame, rows = self._trim(frame, rows)
                 if len(rows):

@@ -26,7 +26,8 @@ Types = list[type[pl.DataType]]
 
 BLOCK_CHARACTERS = 2 << 20  # Larger buffers come fresh from the system each time, which is slow.
 MAX_LINE_CHARACTERS = 16 << 20
-_COLUMNS_PER_BLOCK, _MOST_BLOCKS = 200, 12
+_COLUMNS_PER_BLOCK = 200
+_LONGEST_CELL = 8
 _BLOCKS_AHEAD = 2
 _HIDDEN_POINT = b"\x7f"
 _BLANKS = " \t\n\0\xa0"
@@ -65,9 +66,12 @@ class RecordReader:
             next(records, None)
         self.rows_read += n_records
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        # Each column has a fixed cost for each block, which larger blocks spread.
-        size = BLOCK_CHARACTERS * min(len(self._names) // _COLUMNS_PER_BLOCK + 1, _MOST_BLOCKS)
+    def frames(self, cell_length: float) -> Iterator[pl.DataFrame]:
+        """Yield the records block by block, given the characters in a typical cell."""
+        # Each column has a fixed cost for each block, which larger blocks spread. Short cells
+        # grow most when parsed, so memory allows their blocks less.
+        most = round(1.5 * min(cell_length, _LONGEST_CELL))
+        size = BLOCK_CHARACTERS * min(len(self._names) // _COLUMNS_PER_BLOCK + 1, most)
         # A header of our own fixes the width, and keeps Polars from taking the first bytes of
         # data for the signature of a compressed file.
         header = self._separator.join(self._names).encode()
@@ -114,7 +118,8 @@ class RecordReader:
         return None if frame is None else _stripped(frame)
 
     def _parse_typed(self, block: bytes) -> pl.DataFrame | None:
-        for attempt in (self._types, [pl.String] * len(self._names)):
+        all_text: Types = [pl.String] * len(self._names)
+        for attempt in (self._types, all_text):
             schema = dict(zip(self._names, attempt, strict=True))
             numeric = [name for name, kind in schema.items() if kind is not pl.String]
             nulls = dict.fromkeys(numeric, self._missing) if self._missing else {}
