@@ -1,9 +1,11 @@
 """Text and spam."""
 
+import copy
 import email
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -100,15 +102,19 @@ def test_vectorize_other_shapes(race, job, shape, stem):
 
 
 def test_transform_one_text(race, texts):
-    def peer():
-        fitted = count_vectorizer("english").fit(texts[:300])
-        return lambda: fitted.transform(texts[:1])
+    def one_by_one(model):
+        # A copy has remembered nothing, so no round gains from the one before.
+        model = copy.copy(model)
+        return [model.transform([text]) for text in texts[300:400]]
 
-    model = pf.PresenceVectorizer().fit(texts[:300])
+    def peer():
+        return partial(one_by_one, count_vectorizer("english").fit(texts[:300]))
+
     race(
-        "PresenceVectorizer transform, one message",
-        ours=lambda: model.transform(texts[:1]),
+        "PresenceVectorizer transform, 100 messages one at a time",
+        ours=partial(one_by_one, pf.PresenceVectorizer().fit(texts[:300])),
         peers={"scikit-learn": Peer(peer)},
+        target=2,
     )
 
 

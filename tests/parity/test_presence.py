@@ -79,12 +79,17 @@ def test_tables_number_words_as_first_seen():
     for size in 0, 1, 11, 12, 13, 3000:
         words = [random_text(rng, "abcé本", length) for length in rng.integers(20, size=size)]
         known = len(table)
-        np.testing.assert_array_equal(table.add(words[::2]), twin.add(words[::2]), strict=True)
+        new, twin_new = [], []
+        numbers = table.add(words[::2], new)
+        np.testing.assert_array_equal(numbers, twin.add(words[::2], twin_new), strict=True)
+        assert new == twin_new == table.words(known)
         other, other_twin = KERNEL.WordTable(), TWIN.WordTable()
         other.add(words), other_twin.add(words)
         np.testing.assert_array_equal(table.absorb(other), twin.absorb(other_twin), strict=True)
         assert table.words(known) == twin.words(known)
         assert KERNEL.irregular_words(words) == TWIN.irregular_words(words)
+        for change in bytes.upper, lambda word: word.rstrip(b"a"):
+            assert KERNEL.respell(words, change) == TWIN.respell(words, change)
     words = table.words()
     for kernel in KERNEL, TWIN:
         assert [words[i] for i in kernel.spelling_order(words)] == sorted(words)

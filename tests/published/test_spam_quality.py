@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -66,6 +67,32 @@ def test_accurate_and_twice_as_good_at_ranking_as_bogofilter(corpus, tmp_path_fa
     print(f"accuracy and 1 - AUC: ours {accuracy, misranked}, bogofilter's {peer}")
     assert accuracy >= 0.993
     assert misranked <= peer[1] / 2
+
+
+@pytest.mark.skipif(not shutil.which("bogofilter"), reason="bogofilter is not installed")
+def test_better_than_bogofilter_on_mail_collected_at_another_time(corpus, tmp_path_factory):
+    folders = np.array([file.parent.name for file in corpus[0]])
+    half_of_hard = (folders == "hard_ham") & (np.arange(len(folders)) % 2 == 1)
+    ours, theirs = [], []
+    for spam in "spam", "spam_2":
+        side = np.isin(folders, ["easy_ham", spam]) | half_of_hard
+        for known, test in permutations([np.flatnonzero(side), np.flatnonzero(~side)]):
+            ours.append(filter_quality(corpus, known, test))
+            theirs.append(bogofilter_quality(corpus, known, test, tmp_path_factory.mktemp("words")))
+    (accuracy, misranked), peer = np.mean(ours, axis=0), np.mean(theirs, axis=0)
+    print(f"accuracy and 1 - AUC: ours {accuracy, misranked}, bogofilter's {peer}")
+    assert accuracy >= peer[0] + 0.02
+    assert misranked <= peer[1] * 0.6
+
+
+def test_a_filter_trained_on_whole_mail_judges_plain_text(corpus):
+    _, messages, is_spam = corpus
+    known, test = next(splits(is_spam, 1))
+    model = pf.SpamFilter().fit(messages[known], is_spam[known])
+    greetings = ["hello", "Hi", "Please call me", "Happy birthday!", "Are you free for lunch?"]
+    assert not model.predict(greetings).any()
+    assert model.predict_one("You have won $5,000. Click http://x.example to claim your prize now")
+    assert model.score(map(pf.mail_text, messages[test]), is_spam[test]) >= 0.97
 
 
 def test_without_headers(corpus):

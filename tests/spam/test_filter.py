@@ -68,6 +68,33 @@ def test_links_addresses_numbers_and_currency_share_terms():
     assert terms(html) == wanted
 
 
+@pytest.mark.parametrize(
+    ("text", "same"),
+    [
+        ("WWW.SHOP.EXAMPLE", "www.shop.example"),
+        ("http://a.example/b本日", "http://a.example/b 本日"),
+    ],
+)
+def test_links_as_people_write_them(text, same):
+    assert terms(text) == terms(same)
+    assert terms("awww.so sweet") == {"awww", ".", "so", "sweet"}
+
+
+def test_when_mail_came_is_no_evidence():
+    dates = b"Date: Mon, 14 Jan 2002 10:00 EST\n", b"Date: Fri, 23 Jul 2027 11:30 BST\n"
+    assert terms(dates[0] + MESSAGES[0]) == terms(dates[1] + MESSAGES[0])
+
+
+def test_text_is_learnt_even_if_headers_give_the_labels_away():
+    marked = [
+        b"".join(b"Via: %s%d\n" % (label.encode(), i) for i in range(40)) + message
+        for message, label in zip(MESSAGES, LABELS, strict=True)
+    ]
+    chances = pf.SpamFilter().fit(marked, LABELS).predict_proba([SPAM, HAM])[:, 1]
+    assert chances[0] > 0.8
+    assert chances[1] < 0.2
+
+
 def test_headers_false_keeps_only_the_subject():
     raw = b"From: seller\nSubject: Offers\n\nhello"
     assert terms(raw, headers=False) == {"offer", "subject:offer", "hello"}
@@ -86,6 +113,9 @@ def test_headers_false_keeps_only_the_subject():
         b"X-Microsoft-Antispam: BCL:8",
         b"X-MS-Exchange-Organization-SCL: 9",
         b"X-Gmail-Labels: Spam",
+        b"Old-X-Spam-Flag: YES",
+        b"Keywords: Junk",
+        b"Delivered-To: trap@example.org",
         b"Status: RO",
         b"From a@example.org Mon Jan  4 10:00:00 2027",
     ],

@@ -26,7 +26,7 @@ def read(tmp_path, content):
     return list(pf.read_mail(tmp_path / "mail"))
 
 
-@pytest.mark.parametrize("kind", [mailbox.mbox, mailbox.Maildir, mailbox.MH])
+@pytest.mark.parametrize("kind", [mailbox.mbox, mailbox.Maildir, mailbox.MH, mailbox.MMDF])
 def test_what_the_standard_library_writes(tmp_path, kind):
     messages = [*MESSAGES, b"Subject: Hours\n\nFrom Monday we open\n"]
     box = kind(tmp_path / "box")
@@ -39,7 +39,16 @@ def test_what_the_standard_library_writes(tmp_path, kind):
 
 
 @pytest.mark.parametrize(
-    "line", [b"From Monday we open", b"From 9:00 to 17:30\nNote: closed", b"From here\nit is far"]
+    "line",
+    [
+        b"From Monday we open",
+        b"From 9:00 to 17:30\nNote: closed",
+        b"From 9:00 to 17:30\nDate: Monday",
+        b"From London\nTo: Paris",
+        b"From Jan 4 10:00\nRoom: 3",
+        b"From Sam, see below\nFrom: Sam\nSubject: Keys",
+        b"From here\nit is far",
+    ],
 )
 def test_an_unescaped_from_line_stays_in_its_message(tmp_path, line):
     messages = [b"Subject: Hours\n\n" + line + b"\n", MESSAGES[0]]
@@ -57,11 +66,39 @@ def test_an_unescaped_from_line_stays_in_its_message(tmp_path, line):
         lambda box: box.replace(b"\n\n" + ENVELOPE, b"\n" + ENVELOPE),
         lambda box: box.replace(ENVELOPE, b"From - Mon Jan 04 10:00:00 +0000 2027\n"),
         lambda box: box.replace(ENVELOPE, b"From \n"),
+        lambda box: box.replace(ENVELOPE, ENVELOPE.replace(b" ", b"\xc2\xa0")),
+        lambda box: box.replace(ENVELOPE, ENVELOPE.replace(b"  ", b" \xa0") + b"Unusual: 1\n"),
+        lambda box: box.replace(ENVELOPE, b"From\troot 04.01.2027 10:00\nThread-Index: 1\n"),
+        lambda box: box.replace(ENVELOPE, b"From root 2027-01-04T10:00:00Z\nTo: a\n"),
+        lambda box: box.replace(ENVELOPE, ENVELOPE + b"\n"),
+        lambda box: b">" + box,
+        lambda box: box.decode().replace("\n", "\r\n").encode("utf-16"),
     ],
 )
 def test_mboxes_as_programs_save_them(tmp_path, resave):
     found = read(tmp_path, resave(as_mbox(MESSAGES)))
     assert list(map(pf.mail_text, found)) == list(map(pf.mail_text, MESSAGES))
+
+
+@pytest.mark.parametrize(("name", "lost"), [("mail", 3), ("a.mbox", len(ENVELOPE))])
+def test_an_mbox_that_has_lost_its_start_gives_every_message(tmp_path, name, lost):
+    (tmp_path / name).write_bytes(as_mbox(MESSAGES)[lost:])
+    first, *others = pf.read_mail(tmp_path / name)
+    assert first.endswith(MESSAGES[0])
+    assert others == MESSAGES[1:]
+
+
+def test_apple_mail_notes_are_not_part_of_the_message(tmp_path):
+    (tmp_path / "1.emlx").write_bytes(b"%-10d\n%b<plist/>" % (len(MESSAGES[0]), MESSAGES[0]))
+    assert list(pf.read_mail(tmp_path)) == MESSAGES[:1]
+
+
+@pytest.mark.parametrize("folders", [("new", "tmp"), ("cur", "new", "tmp")])
+def test_mail_beside_a_maildirs_folders_is_read(tmp_path, folders):
+    for folder in folders:
+        (tmp_path / folder).mkdir()
+    (tmp_path / "saved.eml").write_bytes(MESSAGES[0])
+    assert list(pf.read_mail(tmp_path)) == MESSAGES[:1]
 
 
 @pytest.mark.parametrize("chunk", [1, 97, 1024, 1500])
@@ -97,7 +134,8 @@ def test_a_tree_gives_its_mail_in_order_and_nothing_else(tmp_path):
         (tmp_path / name).write_bytes(content)
     (tmp_path / "c" / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
-    assert list(pf.read_mail(tmp_path)) == MESSAGES[:5]
+    with pytest.warns(UserWarning, match="photos.zip is a zip archive"):
+        assert list(pf.read_mail(tmp_path)) == MESSAGES[:5]
 
 
 def test_a_pipe_is_read_whole(tmp_path):
@@ -115,7 +153,7 @@ def test_a_mistyped_path_fails_at_once_and_makes_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("form", ["zip", "gztar", "xztar"])
+@pytest.mark.parametrize("form", ["zip", "gztar", "xztar", "bztar"])
 def test_an_archive_is_named_as_one(tmp_path, form):
     (tmp_path / "mail").mkdir()
     (tmp_path / "mail" / "1").write_bytes(MESSAGES[0])

@@ -56,6 +56,12 @@ def test_what_the_standard_library_writes(charset, text, encoding, policy):
         ("ks_c_5601-1987", "cp949", "안녕"),
         ("utf-7", "utf-7", "café"),
         ("utf-16", "utf-16", "café"),
+        ("utf-16", "utf-8", "un café"),
+        ("iso-2022-jp", "utf-8", "本日"),
+        ("us-ascii", "iso-2022-jp", "本日"),
+        ("win-1251", "cp1251", "привет"),
+        ("CP-1251", "cp1251", "привет"),
+        ("koi8_r", "koi8-r", "привет"),
         ("hex", "ascii", "cafe"),
     ],
 )
@@ -72,6 +78,13 @@ def test_charsets_as_labelled_or_mislabelled(label, actual, text):
         (b"Content-Transfer-Encoding: base64\n\nYnV5\n\nTo leave, write", "buy To leave, write"),
         (b"Content-Transfer-Encoding: base64\n\nnot so at all", "not so at all"),
         (b"Content-Transfer-Encoding: Quoted-Printable \n\nch= \neap=21 =zz", "cheap! =zz"),
+        (
+            b"Content-Transfer-Encoding: x-uuencode\n\nbegin 644 a\n'8G5Y(&YO=P``\n`\nend\n",
+            "buy now",
+        ),
+        (b"Content-Type: text/plain; format=flowed; DelSp=Yes\n\nch \neap  \nnow", "cheap now"),
+        (b"Content-Type: plain/text\n\nbody", "body"),
+        (b"Subject: Hi\rTo: a\r\rbody\rmore\n", "Hi body more"),
         (b"X-Tag : 1\nSubject: Hi\n\nbody", "Hi body"),
         (b"\xef\xbb\xbfSubject: Hi\n\nbody", "Hi body"),
         ("Subject: Hi\r\n\r\nbody".encode("utf-16"), "Hi body"),
@@ -90,6 +103,12 @@ def test_charsets_as_labelled_or_mislabelled(label, actual, text):
         (b"Content-Type: text/html\n\n<meta charset=koi8-r>\xd0\xd2\xc9", "при"),
         (MULTIPART, "Hi one two"),
         (MULTIPART.replace(b"--b\n", b"--b \t\n"), "Hi one two"),
+        (MULTIPART.replace(b"\n", b"\r\r\n"), "Hi one two"),
+        (
+            MULTIPART.replace(b"\nnot shown\n--b\n", b"--b\nContent-Type: text/plain\n"),
+            "Hi one two",
+        ),
+        (MULTIPART.replace(b"mixed", b"alternative").replace(b"html", b"calendar"), "Hi one"),
         (MULTIPART.partition(b"--b--")[0], "Hi one two"),
         (MULTIPART.replace(b'"b"', b'"wrong"'), "Hi one two"),
         (MULTIPART.replace(b"mixed", b"alternative"), "Hi two"),
@@ -125,6 +144,13 @@ def test_structure_and_its_faults(raw, expected):
         ("1 < 2 &amp; caf&eacute;&nbsp;&#70;&#x52; &lt;b&gt;", "1 < 2 & café FR <b>"),
         ("ch<span style='DISPLAY: none'>x<span>y</span>z</span>eap", "cheap"),
         ("<div hidden>no</div><p title='a hidden b'>yes</p><input type=hidden>", "yes"),
+        ("ch<i style='font-size:0px'>x</i>e<b style=opacity:0>y</b>ap", "cheap"),
+        ("<td style='font-size:0'><p style='font-size:9pt'>yes</p></td>", "yes"),
+        ("<b style='font-size:0.9em;opacity:0.5'>yes</b>", "yes"),
+        ("<p title='display:none'>a</p><p style='backface-visibility:hidden'>b</p>", "a\nb"),
+        ("<p style='display:none; display:block'>yes</p>", "yes"),
+        ("<p style='visibility:hidden'><b>no</b></p>", ""),
+        ("<p style='visibility:hidden'><b style='visibility:visible'>yes</b></p>", "yes"),
         ("<div style='display:none'>never closed", "never closed"),
         ("&#" + "0" * 5000 + "65; &#" + "9" * 5000 + ";", "A \ufffd"),
         ("cut <a href='short", "cut"),
@@ -144,6 +170,11 @@ def test_nesting_does_not_multiply_a_large_message(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2500)
     wrapper = b"Content-Type: message/rfc822\n\n"
     assert pf.mail_text(wrapper * 5 + b"x" * 1000) == (wrapper * 2 + b"x" * 1000).decode()
+
+
+def test_attached_text_does_not_use_up_the_limit():
+    attached = b"--b\nContent-Disposition: attachment\n\n" + b"x" * limits.MAX_TEXT_BYTES
+    assert pf.mail_text(MULTIPART.replace(b"not shown", attached, 1)) == "Hi\none\ntwo"
 
 
 def test_limits():
@@ -180,6 +211,7 @@ def test_fuzz_never_raises_and_gives_valid_text(seed):
         *(b"; charset=" + name for name in (b"utf-32", b"iso-2022-kr", b"hz-gb-2312", b"big5")),
         b"\nContent-Transfer-Encoding: base64\n",
         b"\nContent-Transfer-Encoding: quoted-printable\n",
+        b"\nContent-Transfer-Encoding: uuencode\n\nbegin 0 a\n#86)C\n",
         b"<i hidden>",
         b"</i>",
     ]

@@ -2,14 +2,14 @@
 
 import binascii
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import webencodings
 
 # Charsets that mail uses, but that the web's table of labels leaves out or blanks.
 _MAIL_ONLY = re.compile(r"utf-7|utf-32|iso-2022-kr|hz-gb-2312|cp(437|850|852|874|932|936|949|950)")
-# In these, bytes that happen to be valid UTF-8 mean something else.
-_ASCII_IS_NOT_TEXT = ("utf-7", "utf-16", "utf-32", "iso-2022", "hz")
+_SEVEN_BIT = ("utf-7", "iso-2022", "hz")
+_WIDE = ("utf-16", "utf-32")
 _STRAY_BYTES = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
 }
@@ -19,6 +19,7 @@ _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=
 _BASE64_LINES = re.compile(
     rb"(?:[ \t]*+(?:(?:(?:\S{4})++|\S{20,}+)[ \t]++)*+\S*+[ \t]*+(?:\n|\Z))*+"
 )
+_UUENCODED = re.compile(rb"^begin \d++ .*+\n((?:[ -`]++\n)++)", re.MULTILINE)
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
 # The text may wrongly hold spaces and question marks, but never the start of another word.
 _ENCODED_WORD = re.compile(rb"=\?([^?\s]{0,40}+)\?([bBqQ])\?((?:[^?=]++|=(?!\?[^=])|\?(?!=))*+)\?=")
@@ -30,8 +31,9 @@ def decode_text(data: bytes, label: str = "") -> str:
     Valid UTF-8 is hardly ever an accident, so it overrules the label. Without a usable label, the
     bytes that are not UTF-8 are read as Windows-1252, as mail programs read them.
     """
-    codec = _codec(label)
-    if not codec.startswith(_ASCII_IS_NOT_TEXT):
+    is_japanese = b"\x1b" in data and b"\x1b$B" in data and data.isascii()  # one byte is quicker
+    codec = "iso-2022-jp" if is_japanese else _codec(label)
+    if _may_be_utf8(data, codec):
         try:
             return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8")
         except UnicodeDecodeError:
@@ -41,6 +43,13 @@ def decode_text(data: bytes, label: str = "") -> str:
     if _MAIL_ONLY.fullmatch(codec):
         return data.decode(codec, "replace").encode(errors="replace").decode()  # no surrogates
     return str(webencodings.decode(data, codec)[0])
+
+
+def _may_be_utf8(data: bytes, codec: str) -> bool:
+    """In some charsets, bytes that happen to be valid UTF-8 mean something else."""
+    if codec.startswith(_WIDE):
+        return b"\0" not in data and (b" " in data or b"\n" in data)
+    return not (codec.startswith(_SEVEN_BIT) and data.isascii())
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
@@ -54,10 +63,20 @@ def _codec(label: str) -> str:
     label = label.strip().lower()
     if _MAIL_ONLY.fullmatch(label):
         return label
-    encoding = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
+    encoding = webencodings.lookup(label) or webencodings.lookup(_labels().get(_squeeze(label), ""))
     if encoding is None or "ascii" in label or encoding.name in ("replacement", "x-user-defined"):
         return "utf-8"
     return str(encoding.name)
+
+
+@cache
+def _labels() -> dict[str, str]:
+    return {_squeeze(label): label for label in webencodings.LABELS}
+
+
+def _squeeze(label: str) -> str:
+    """Spell "win-1251", "Windows_1251" and "windows1251" alike."""
+    return "".join(filter(str.isalnum, label)).replace("windows", "win")
 
 
 def decode_transfer(body: bytes, encoding: str) -> bytes:
@@ -69,7 +88,14 @@ def decode_transfer(body: bytes, encoding: str) -> bytes:
         return _from_base64(body[:end]) + (b"\n" + footer if footer and end else footer)
     if "quoted" in encoding:
         return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"", body))
+    if "uu" in encoding and (lines := _UUENCODED.search(body)):
+        return b"".join(map(_from_uu, lines[1].splitlines()))
     return body
+
+
+def _from_uu(line: bytes) -> bytes:
+    n_bytes = (line[0] - 32) % 64  # some writers add characters after those that hold the bytes
+    return binascii.a2b_uu(line[: 1 + (4 * n_bytes + 2) // 3])
 
 
 def _from_base64(data: bytes) -> bytes:
@@ -84,7 +110,7 @@ def decode_header(value: bytes, label: str = "") -> str:
     """Decode header text with its RFC 2047 encoded words; `label` is the charset of the rest."""
     if value.isascii() and b"=?" not in value and b"\x1b" not in value:
         return value.decode("ascii")
-    if _codec(label).startswith(("utf-16", "utf-32")):
+    if _codec(label).startswith(_WIDE):
         label = ""
     pieces = _ENCODED_WORD.split(value)
     # Neighbouring words in one charset are decoded together: a character may span two of them.

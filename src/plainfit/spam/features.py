@@ -8,27 +8,39 @@ from itertools import compress, count
 from string import ascii_letters, digits
 from typing import Any, ClassVar, NamedTuple
 
-from plainfit.models.presence.analysis import Analyser, spell
+import numpy as np
+
+from plainfit._base.checks import Array
+from plainfit.models.presence.analysis import Analyser
 from plainfit.models.presence.characters import normalise
 from plainfit.models.presence.encoder import Encoder
 from plainfit.spam.charsets import decode_header
 from plainfit.spam.markup import visible_text
 from plainfit.spam.message import FIELD_VALUE, MAX_TEXT_BYTES, Message, parse_message
 
-HEADER = "header:"
-
+_HEADER = "header:"
 _LONGEST_WORD = 40
 _NUMBERS = [*(f"<{length}-digit number>" for length in range(1, 12)), "<long number>"]
+# In a header these say when the training mail was collected, which new mail never shares.
+_DATES = """mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec
+    est edt cst cdt mst mdt pst pdt bst ist cet cest"""
+_DATE_WORDS = frozenset(_DATES.split())
 
 # What filters and mail programs write about a message gives its label away in the training mail,
-# and is missing or forged in new mail. The subject has a section of its own.
+# and is missing or forged in new mail. So does the name of the mailbox that it was delivered to.
+# The subject has a section of its own.
 _VERDICT_NAME = re.compile(
     rb"spam|junk|bogo|bayes|crm114|razor|pyzor|dcc|rbl|virus|scan|filter|verdict|score|classif"
     rb"|phish|quarantine|amavis|barracuda|proofpoint|mimecast|ironport|sophos|forefront|plainfit"
     rb"|-(?:scl|bcl|pcl|assp|tm-as|mozilla|evolution|uid|imap|imapbase)\b"
     rb"|status|label|keywords|folder|flag|^subject$|^content-length$"
+    rb"|deliver(?:ed-to|y-date)|envelope-to|original-to"
 )
-_SUSPECT_FIELD = re.compile(rb"\n((?:[xX]|[sS][pPtTuU]|[cC](?i:ontent-l))[!-9;-~]*+)" + FIELD_VALUE)
+# Passing over the commonest fields only saves time.
+_SUSPECT_FIELD = re.compile(
+    rb"\n(?!Re[cfpt]|List-|From:|To:|Cc:|Date:|Message-I|Content-T|M(?:IME|ime)-|Sender:|Errors-"
+    rb"|Precedence:|In-Reply|X-Mailer:)([!-9;-~]++)" + FIELD_VALUE
+)
 _VERDICT_TAG = re.compile(
     r"[\[{(*]{1,9}+ ?(?:possible |probable |suspected |likely )?(?:spam|junk)\b"
     r"[^\]})*]{0,20}[\]})*]++|^spam:",
@@ -36,9 +48,11 @@ _VERDICT_TAG = re.compile(
 )
 
 # Each pattern starts with fixed text, which the search finds many times faster than a class.
-_AFTER_SCHEME = re.compile(r"""://([^\s<>"'/?#]*+)[^\s<>"]*+""")
-_AFTER_WWW = re.compile(r"""www\.([^\s<>"'/?#]++)[^\s<>"]*+""")
-_AFTER_MAILBOX = re.compile(r"@([\w-]++(?:\.[\w-]++)++)")
+# A link ends with its ASCII, as Chinese and Japanese text goes on from it with no space.
+_SITE_AND_PATH = r"([-\w.:@%]*+)[!#-;=?-~]*+"
+_AFTER_SCHEME = re.compile(rf"://{_SITE_AND_PATH}", re.ASCII)
+_AFTER_WWW = re.compile(rf"www\.(?<!\wwww\.)(?=\w){_SITE_AND_PATH}", re.ASCII)
+_AFTER_MAILBOX = re.compile(r"@([\w-]++(?:\.[\w-]++)++)", re.ASCII)
 _MAILBOX_CHARACTERS = ascii_letters + digits + "._%+-"
 _END_TAG = re.compile(r"</[a-zA-Z]++[1-6]?>|<br\b|<!--")
 
@@ -59,7 +73,7 @@ class _Labelled(Analyser):
     after: str = ""
 
     def terms(self, words: list[str]) -> list[str]:
-        stems = self.stems(spell(words))
+        stems = super().terms(words)
         for place in compress(count(), map(str.isdigit, words)):
             stems[place] = _NUMBERS[min(len(words[place]), len(_NUMBERS)) - 1]
         if max(map(len, stems), default=0) > _LONGEST_WORD:
@@ -92,9 +106,16 @@ def mail_encoder(language: str | None, headers: bool) -> Encoder:
         _Labelled(language, before="subject:"),
         _Labelled(before="<", after=">"),
         _Labelled(before="site:"),
-        _Labelled(before=HEADER),
+        _Labelled(stop_words=_DATE_WORDS, before=_HEADER),
     )
     return Encoder(partial(_batch_sections, headers=headers), analysers)
+
+
+def header_terms(terms: Array) -> Array:
+    """Mark those of the terms, which are in order of spelling, that come from header fields."""
+    marks = np.zeros(len(terms), bool)
+    marks[slice(*terms.searchsorted([_HEADER, f"{_HEADER}\U0010ffff"]))] = True
+    return marks
 
 
 def _batch_sections(batch: list[Any], headers: bool) -> list[list[str]]:
@@ -106,7 +127,7 @@ def _sections(item: str | bytes, headers: bool) -> _Sections:
     subject = _VERDICT_TAG.sub("", message.subject)
     sites: list[str] = []
     text = _cut(f"{subject}\n{message.body}", _AFTER_SCHEME, ascii_letters, sites)
-    text = _cut(text, _AFTER_WWW, "", sites)
+    text = _cut(text.replace("WWW.", "www."), _AFTER_WWW, "", sites)
     sites += _AFTER_SCHEME.findall(message.html_attributes)
     n_links = len(sites)
     if "@" in text:

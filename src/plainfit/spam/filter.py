@@ -17,8 +17,8 @@ from plainfit.models.presence import bags
 from plainfit.models.presence.analysis import check_language
 from plainfit.models.presence.counts import Rows
 from plainfit.models.presence.encoder import Encoder
-from plainfit.spam.features import HEADER, mail_encoder
-from plainfit.spam.scoring import PARTS, Mistakes, Scorer, inverse_lengths
+from plainfit.spam.features import header_terms, mail_encoder
+from plainfit.spam.scoring import PARTS, Mistakes, Scorer
 
 _SPAM_NAMES = ("spam", "junk")
 _MANY_MESSAGES = 1_000  # from here on, a word that only one message holds is noise
@@ -67,8 +67,8 @@ class SpamFilter(Classifier):
         The one that means spam.
     words_, weights_, scales_ : ndarray of shape (n_words,)
     intercept_ : float
-        The log-odds of spam are intercept_ + sum(weights_) / sqrt(sum(scales_ ** 2)), where the
-        sums run over the words that the message holds.
+        The log-odds of spam are intercept_ plus, for a message's "header:" terms and again for its
+        other terms, sum(weights_) / sqrt(0.1 + sum(scales_ ** 2)). Words are in order of spelling.
     threshold_ : float
         The log-odds above which a message is flagged.
     C_ : float
@@ -147,8 +147,11 @@ class SpamFilter(Classifier):
         if not len(chosen):
             raise ValueError("The messages hold no words to learn from.")
         is_spam = codes == spam_class
+        words = np.array(seen.terms_at(chosen), dtype=object)
+        in_header = header_terms(words)
+        text, header = seen.rows(chosen[~in_header]), seen.rows(chosen[in_header])
         lesson = learn_and_test(
-            seen.rows(chosen), len(chosen), is_spam, C, test_fraction, rng, risk is not None
+            text, header, in_header, is_spam, C, test_fraction, rng, risk is not None
         )
         ham_scores = [np.sort(scores[~is_spam[rows]]) for rows, scores in lesson.trials]
         self._set_fitted(
@@ -156,10 +159,10 @@ class SpamFilter(Classifier):
             None,
             classes_=classes,
             spam_class_=spam_class,
-            words_=np.array(seen.terms_at(chosen), dtype=object),
-            weights_=lesson.scorer.weights,
-            scales_=lesson.scorer.scales,
-            intercept_=lesson.scorer.intercept,
+            words_=words,
+            weights_=lesson.weights,
+            scales_=lesson.scales,
+            intercept_=lesson.intercept,
             threshold_=_threshold(ham_scores[1], risk),
             C_=lesson.C,
             ham_scores_=ham_scores,
@@ -178,8 +181,7 @@ class SpamFilter(Classifier):
         """Return each message's log-odds of being spam, as an array of shape (n_messages,)."""
         if is_dask(X):
             return bags.map_documents(self.spam_score, X)
-        rows = self._encode(X)
-        return Scorer(self.weights_, self.scales_, self.intercept_).scores(rows)
+        return self._scorer().scores(self._encode(X))
 
     def decision_function(self, X: Any) -> Any:
         """Return each score's distance from the threshold; positive means ``classes_[1]``."""
@@ -213,7 +215,7 @@ class SpamFilter(Classifier):
         n = check_int("n", n)
         order = np.argsort(-self.weights_, kind="stable")
         if not headers:
-            order = order[[not word.startswith(HEADER) for word in self.words_[order]]]
+            order = order[~self._scorer().in_header[order]]
         spam, ham = order[:n], order[::-1][:n]
         return TopWords(
             [(self.words_[i], float(self.weights_[i])) for i in spam if self.weights_[i] > 0],
@@ -226,7 +228,7 @@ class SpamFilter(Classifier):
         With `n=None`, all the pushes and `intercept_` add up to `spam_score`.
         """
         rows = self._encode([message])
-        pushes = self.weights_[rows.indices] * inverse_lengths(rows, self.scales_)
+        pushes = self._scorer().pushes(rows)
         order = np.argsort(-np.abs(pushes), kind="stable")[: n if n is None else check_int("n", n)]
         return [(self.words_[rows.indices[i]], float(pushes[i])) for i in order if pushes[i]]
 
@@ -266,12 +268,16 @@ class SpamFilter(Classifier):
             self._cache["encoder"] = mail_encoder(check_language(self.stem), headers)
         return self._cache["encoder"]  # type: ignore[no-any-return]
 
+    def _scorer(self) -> Scorer:
+        self._check_fitted()
+        return Scorer(self.weights_, self.scales_, header_terms(self.words_), self.intercept_)
+
     def _encode(self, X: Any) -> Rows:
         self._check_fitted()
-        width = len(self.words_)
-        if "columns" not in self._cache:
-            self._cache["columns"] = dict(zip(self.words_.tolist(), range(width), strict=True))
-        return self._encoder().encode(X, self._cache["columns"], width)
+        if "encode" not in self._cache:
+            columns = {word: column for column, word in enumerate(self.words_.tolist())}
+            self._cache["encode"] = self._encoder().for_columns(columns, len(self.words_))
+        return self._cache["encode"](X)  # type: ignore[no-any-return]
 
     def _after_load(self) -> None:
         self._encoder()

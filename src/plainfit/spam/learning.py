@@ -1,20 +1,26 @@
 """From presence rows and labels to a tuned, calibrated scorer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from plainfit._base.checks import Array
 from plainfit._base.splits import split_rows
+from plainfit._runtime.pool import map_tasks
 from plainfit.models.presence.counts import Rows
 from plainfit.models.svm import LinearSVC, PresenceRows
-from plainfit.spam.scoring import Scorer, inverse_lengths
+from plainfit.spam.scoring import row_sums, shrinkage
 
 _CANDIDATES = (0.3, 1.0, 3.0, 10.0, 30.0)
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 250  # of the rarer class
 _TOLERANCE = 1e-2
+# Headers change with the year and the mail server, so they count for less than they seem to earn.
+_HEADER_SAY = 0.5
+# The SVM sees this many empty messages as good mail, so that it takes evidence to be flagged.
+_EMPTY_MESSAGES = 10.0
 # With few held-out scores, calibration stays near this slope and near an offset of zero.
 _USUAL_SLOPE = 4.0
 _PRIOR_PRECISION = np.array([0.25, 1.0])
@@ -26,93 +32,122 @@ class Trial(NamedTuple):
 
 
 class Lesson(NamedTuple):
-    scorer: Scorer  # its scores are log-odds of spam
+    weights: Array  # these three make a Scorer, whose scores are log-odds of spam
+    scales: Array
+    intercept: float
     C: float
     trials: list[Trial]
 
 
 def learn_and_test(
-    rows: Rows,
-    width: int,
+    text: Rows,
+    header: Rows,
+    in_header: Array,
     is_spam: Array,
     C: float | None,
     test_fraction: float,
     rng: np.random.Generator,
     hold_out_all: bool,
 ) -> Lesson:
-    """Fit to all the rows. The lesson's trials are those of training, validation and test."""
+    """Fit to all the messages. The lesson's trials are those of training, validation and test.
+
+    The columns of `header` are the terms that `in_header` marks, and those of `text` the others.
+    """
+    both = _Section(text, ~in_header, False), _Section(header, in_header, True)
+    sections = [section for section in both if len(section.rows.indices)]
     everything = np.ones(len(is_spam), bool)
-    scorer, tuned_C, (validation,) = _learn(rows, width, is_spam, everything, C, rng, hold_out_all)
+    lesson = _learn(sections, is_spam, everything, C, rng, hold_out_all)
     test = Trial(np.empty(0, np.intp), np.empty(0))
     if test_fraction and len(is_spam) > 2:
         shares = (1 - test_fraction, test_fraction)
         kept, held = split_rows(len(is_spam), shares, labels=is_spam, random_state=rng)
         usable = np.isin(np.arange(len(is_spam)), kept)
-        rehearsal = _learn(rows, width, is_spam, usable, C, rng, False).scorer
-        test = Trial(held, rehearsal.scores(rows)[held])
-    training = Trial(np.arange(len(is_spam)), scorer.scores(rows))
-    return Lesson(scorer, tuned_C, [training, validation, test])
+        test = Trial(held, _learn(sections, is_spam, usable, C, rng, False).trials[0].scores[held])
+    return lesson._replace(trials=[*lesson.trials, test])
+
+
+class _Fit(NamedTuple):
+    weights: Array
+    scales: Array
+    intercept: float
+    margins: Array
+
+
+@dataclass(frozen=True)
+class _Section:
+    """The messages' texts, or their headers. Each has its own SVM, and their margins are added.
+
+    One SVM for both would learn whichever is easier, and be lost when that changes or is missing.
+    """
+
+    rows: Rows
+    terms: Array  # true for those of the filter's terms that are this section's columns
+    is_header: bool
+
+    def path(self, is_spam: Array, training: Array, Cs: Sequence[float], held: Array) -> list[_Fit]:
+        """Fit to the `training` messages at each C, and give the margins of the `held` ones."""
+        rows, width = self.rows, int(self.terms.sum())
+        scales = _column_scales(rows, width, is_spam, training)
+        squares = row_sums(rows, (scales**2).take(rows.indices))
+        known = squares[training & (squares > 0)]
+        usual = np.median(known) if len(known) else 1.0
+        scales, row_scales = scales / np.sqrt(usual), shrinkage(squares / usual)
+
+        indptr = np.append(rows.indptr, rows.indptr[-1])
+        X = PresenceRows(indptr, rows.indices, width, np.append(row_scales, 1), scales)
+        svm = LinearSVC(fit_intercept=not self.is_header, tol=_TOLERANCE)
+        path = svm.fit_path(X, np.append(is_spam, False), Cs, np.append(training, _EMPTY_MESSAGES))
+
+        if len(held) < len(is_spam):
+            picked = X[held]
+            rows = Rows(picked.indptr, picked.indices)
+        fits = []
+        for fitted in path:
+            weights = fitted.coef_[0] * scales * (_HEADER_SAY if self.is_header else 1)
+            intercept = float(fitted.intercept_[0])
+            margins = intercept + row_sums(rows, weights.take(rows.indices)) * row_scales[held]
+            fits.append(_Fit(weights, scales, intercept, margins))
+        return fits
 
 
 def _learn(
-    rows: Rows,
-    width: int,
+    sections: list[_Section],
     is_spam: Array,
     usable: Array,
     C: float | None,
     rng: np.random.Generator,
     hold_out_all: bool,
 ) -> Lesson:
-    """Tune C if it is None and calibrate on held-out quarters, then fit to all `usable` rows."""
-    whole = _Problem(rows, width, is_spam, usable)
-    folds = list(_folds(is_spam, usable, rng, hold_out_all))
-    held_out = np.concatenate([np.empty(0, np.intp), *folds])
+    """Tune C if it is None and calibrate on held-out quarters, then fit to all `usable` rows.
+
+    The lesson's trials are those of every message, and of validation.
+    """
+
+    def paths(training: Array, Cs: Sequence[float], held: Array) -> list[list[_Fit]]:
+        return map_tasks(lambda section: section.path(is_spam, training, Cs, held), sections)
+
     candidates = _CANDIDATES if C is None else (C,)
+    messages = np.arange(len(is_spam))
+    held_out, margins = messages[:0], np.empty((len(candidates), 0))
+    for fold in _folds(is_spam, usable, rng, hold_out_all):
+        by_section = paths(usable & ~np.isin(messages, fold), candidates, fold)
+        found = np.sum([[fit.margins for fit in path] for path in by_section], axis=0)
+        held_out, margins = np.append(held_out, fold), np.hstack([margins, found])
+    lines, losses = zip(*(_calibrate(row, is_spam[held_out]) for row in margins), strict=True)
+    best = int(np.argmin(losses)) if len(held_out) else len(candidates) // 2
 
-    # A message that gives no evidence is not spam, so only a negative intercept is allowed.
-    # A quick fit usually shows its sign, and saves tuning twice.
-    hopeful = next(whole.path(_CANDIDATES[:1], fit_intercept=True)).intercept < 0
-    for fit_intercept in (True, False) if hopeful else (False,):
-        by_fold = [whole.held_out_margins(fold, candidates, fit_intercept) for fold in folds]
-        margins = np.hstack([np.empty((len(candidates), 0)), *by_fold])
-        lines, losses = zip(*(_calibrate(row, is_spam[held_out]) for row in margins), strict=True)
-        best = int(np.argmin(losses)) if folds else len(candidates) // 2
-        scorer = next(whole.path([candidates[best]], fit_intercept))
-        if scorer.intercept <= 0:
-            break
-
+    fits = [path[0] for path in paths(usable, [candidates[best]], messages)]
     slope, offset = lines[best].tolist()
-    offset = min(offset, -slope * scorer.intercept)  # no evidence is still not spam
-    # This factor cancels in a score. It makes each weight the word's push in a usual message.
-    unit = np.median(whole.row_scales)
-    calibrated = Scorer(
-        unit * slope * scorer.weights, unit * scorer.scales, slope * scorer.intercept + offset
-    )
-    return Lesson(calibrated, candidates[best], [Trial(held_out, slope * margins[best] + offset)])
-
-
-class _Problem:
-    """The training rows as the SVM sees them: columns weighted, and rows of unit length."""
-
-    def __init__(self, rows: Rows, width: int, is_spam: Array, training: Array) -> None:
-        self.scales = _column_scales(rows, width, is_spam, training)
-        self.row_scales = inverse_lengths(rows, self.scales)
-        self.X = PresenceRows(rows.indptr, rows.indices, width, self.row_scales, self.scales)
-        self.rows, self.is_spam, self.training = rows, is_spam, training
-
-    def path(self, Cs: Sequence[float], fit_intercept: bool) -> Iterator[Scorer]:
-        svm = LinearSVC(fit_intercept=fit_intercept, tol=_TOLERANCE)
-        for fitted in svm.fit_path(self.X, self.is_spam, Cs, self.training.astype(np.float64)):
-            yield Scorer(fitted.coef_[0] * self.scales, self.scales, float(fitted.intercept_[0]))
-
-    def held_out_margins(self, fold: Array, Cs: Sequence[float], fit_intercept: bool) -> Array:
-        """Score the rows of `fold` at each C, with models that have not seen them."""
-        training = self.training.copy()
-        training[fold] = False
-        rest = _Problem(self.rows, len(self.scales), self.is_spam, training)
-        held = self.X[fold]
-        rows = Rows(held.indptr, held.indices)
-        return np.array([scorer.scores(rows) for scorer in rest.path(Cs, fit_intercept)])
+    intercept = slope * sum(fit.intercept for fit in fits)
+    offset = min(offset, -intercept)  # however much spam there was, no evidence is not spam
+    weights, scales = np.zeros((2, len(sections[0].terms)))
+    for section, fit in zip(sections, fits, strict=True):
+        weights[section.terms], scales[section.terms] = slope * fit.weights, fit.scales
+    trials = [
+        Trial(messages, slope * np.sum([fit.margins for fit in fits], axis=0) + offset),
+        Trial(held_out, slope * margins[best] + offset),
+    ]
+    return Lesson(weights, scales, intercept + offset, candidates[best], trials)
 
 
 def _folds(

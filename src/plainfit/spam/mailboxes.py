@@ -4,35 +4,58 @@ import codecs
 import gzip
 import os
 import re
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from plainfit.spam.message import FIELD, KNOWN_FIELD, MAX_MESSAGE_BYTES
 
+Read = Callable[[int], bytes]
+
 _FIRST_BYTES = 1 << 16
 _CHUNK_BYTES = 1 << 20
-_LONGEST_SEPARATOR = 1024
+_LONGEST_SEPARATOR = 4096
 _GZIP_MAGIC = b"\x1f\x8b"
 _NOT_MAIL = {
     b"!BDN": "an Outlook data file; export its mail as mbox or .eml",
     b"\xd0\xcf\x11\xe0": "an Outlook or Office document; save it as .eml",
     b"PK\x03\x04": "a zip archive; unpack it",
     b"\xfd7zX": "an xz archive; unpack it",
+    b"BZh9": "a bzip2 archive; unpack it",
+    b"(\xb5/\xfd": "a Zstandard archive; unpack it",
+    b"7z\xbc\xaf": "a 7-Zip archive; unpack it",
+    b"Rar!": "a RAR archive; unpack it",
+    b"%PDF": "a PDF document, not mail",
+    b"\x89PNG": "a picture, not mail",
+    b"\xff\xd8\xff\xe0": "a picture, not mail",
 }
+_MBOX_NAME = re.compile(r"(?i)mbo?x(?:\.gz)?$")
+_MAIL_NAME = re.compile(r"(?i)(?:mbo?x|\.eml)(?:\.gz)?$")
 _INDEX_FILES = re.compile(
     r"cmds|dovecot.*|table_of_contents|Info\.plist|Thumbs\.db|desktop\.ini|.*\.(?:msf|lock)"
 )
 
-# Writers do not all escape "From " in bodies, so a separator must look like one: a header comes
-# next, and either the date is in the usual form or the field is a well-known one.
-_ENVELOPE = (
-    rb"From (?:.{0,300}? [A-Z][a-z]{2} +\d\d? +\d\d?:\d\d.{0,40}\n(?=>?From |" + FIELD + rb")"
-    rb"|(?:\S{0,300}|.{0,300}?\d:\d\d.{0,40})[ \r]{0,9}\n(?=" + KNOWN_FIELD + rb"))"
+# Writers do not all escape "From " in bodies, so a separator must look like one. The less it does,
+# the more the lines after it must look like a header.
+_GAP = rb"(?:[ \t]|\xc2?\xa0|\xe2\x80[\x80-\x8a\xaf])"  # editors put in no-break spaces
+_USUAL_DATE = rb"(?:[A-Z][a-z]{2}%b{1,3}){2}\d\d?%b{1,3}\d\d?:\d\d" % (_GAP, _GAP)
+_NEVER_PROSE = rb"(?i:(?:from|received|return-path|message-id):|(?:content|mime|x)-[\w-]++:)"
+_ENVELOPES = (
+    rb".{0,300}?%b.{0,40}\n(?=>?From |%b|\r?\n%b)" % (_USUAL_DATE, FIELD, KNOWN_FIELD),
+    rb"(?:-?|[^\s@]{0,150}@\S{0,150}|.{0,300}?\d:\d\d:\d\d.{0,40})[ \r]{0,9}\n(?=%b)" % KNOWN_FIELD,
+    rb"(?:\S{0,300}|.{0,300}?\d:\d\d.{0,40})[ \r]{0,9}\n(?=(?:[\w-]{1,80}:.{0,400}+\n){0,6}%b)"
+    % _NEVER_PROSE,
 )
-_FIRST_ENVELOPE = re.compile(rb"\s*+From (?! *:).*+\n(?=>?From |" + FIELD + rb")")
-_SEPARATOR = re.compile(rb"\n" + _ENVELOPE)
-_FROM_LINE = re.compile(rb"From (?<=[\n>]From )")
+_SEPARATOR = re.compile(rb"\nFrom%b(?:%b)" % (_GAP, b"|".join(_ENVELOPES)))
+_FIRST_ENVELOPE = re.compile(
+    rb"\s*+>?From%b(?! *:).*+\n(?=>?From |%b|\s++%b)" % (_GAP, FIELD, KNOWN_FIELD)
+)
+_HEADER_START = re.compile(rb"\s*+" + FIELD)
+_FROM_LINE = re.compile(rb"From(?<=[\n>]From)" + _GAP)
+_FROM_IN_UTF16 = tuple("\ufeffFrom ".encode(f"utf-16-{order}") for order in ("le", "be"))
+_MMDF_MARK = b"\1\1\1\1"
+_MMDF_SEPARATOR = re.compile(rb"\n(?:\x01{4}\r?\n){1,2}(?:From .{0,400}\n)?")
+_EMLX_LENGTH = re.compile(rb"(\d{1,10}) *\n")
 _ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
@@ -44,8 +67,9 @@ def read_mail(path: str | os.PathLike[str]) -> Iterator[bytes]:
     """Yield the raw messages in a file, an mbox, a Maildir or a tree of folders.
 
     Files are read in order of their names, one message at a time, and may be gzipped. Within a
-    folder, hidden files and folders, empty files, archives and mail programs' indexes are passed
-    over, as is a Maildir's ``tmp``. So a Maildir's ``.Junk`` is read only if you name it.
+    folder, hidden files and folders, empty files and mail programs' indexes are passed over, as is
+    a Maildir's ``tmp``. So a Maildir's ``.Junk`` is read only if you name it. An archive or an
+    Outlook file is passed over with a warning.
 
     Parameters
     ----------
@@ -88,15 +112,22 @@ def _read_folder(folder: str, visited: set[str]) -> Iterator[tuple[str, bytes]]:
         if entry.is_dir():
             if not (is_maildir and entry.name == "tmp"):
                 yield from _read_folder(entry.path, visited)
-        elif entry.is_file() and not is_maildir and not _INDEX_FILES.fullmatch(entry.name):
+        elif entry.is_file() and _may_hold_mail(entry.name, is_maildir):
             try:
                 yield from _read_file(entry.path, may_be_mbox=not one_per_file)
-            except (FileNotFoundError, _NotMailError):
-                continue  # the first, if a mail program moved it after the folder was listed
+            except FileNotFoundError:
+                continue  # a mail program moved it after the folder was listed
+            except _NotMailError as error:
+                warnings.warn(f"A file was passed over: {error}", stacklevel=1)
+
+
+def _may_hold_mail(name: str, beside_maildir: bool) -> bool:
+    return bool(_MAIL_NAME.search(name)) if beside_maildir else not _INDEX_FILES.fullmatch(name)
 
 
 def _is_maildir(folder: str) -> bool:
-    return sum(os.path.isdir(os.path.join(folder, name)) for name in ("cur", "new", "tmp")) >= 2
+    cur, new, tmp = (os.path.isdir(os.path.join(folder, name)) for name in ("cur", "new", "tmp"))
+    return cur and (new or tmp)
 
 
 def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, bytes]]:
@@ -114,38 +145,70 @@ def _read_file(path: str, *, may_be_mbox: bool = True) -> Iterator[tuple[str, by
 
 
 def _read_stream(
-    path: str, start: bytes, read: Callable[[int], bytes], may_be_mbox: bool
+    path: str, start: bytes, read: Read, may_be_mbox: bool
 ) -> Iterator[tuple[str, bytes]]:
     if start[257:263] in (b"ustar\0", b"ustar "):
         raise _NotMailError(f"{path} is a tar archive; unpack it.")
     if kind := _NOT_MAIL.get(start[:4]):
         raise _NotMailError(f"{path} is {kind}.")
-    if may_be_mbox and start.startswith(b"From ") and start.find(b"\n", 0, -1) < 0:
-        start, read = start.replace(b"\r", b"\n"), partial(_with_line_feeds, read)
-    envelope = _FIRST_ENVELOPE.match(start, 3 if start.startswith(codecs.BOM_UTF8) else 0)
-    if not (may_be_mbox and envelope):
-        if len(start) == _FIRST_BYTES:
-            start += read(MAX_MESSAGE_BYTES - len(start))
-        if start and not start.isspace():
-            yield path, start
-        return
-    rest = start[envelope.end() :]
-    if len(start) < _FIRST_BYTES and not _FROM_LINE.search(
-        rest
-    ):  # the usual file of one saved message
-        yield path, _without_last_gap(rest)
-        return
-    for number, (message, is_last) in enumerate(_split_mbox(rest, read), 1):
-        message = _without_last_gap(_ESCAPED_FROM.sub(b"\n", message))
-        yield path if is_last and number == 1 else f"{path}:{number}", message
+    is_whole = len(start) < _FIRST_BYTES
+    if may_be_mbox:
+        if convert := _converter(start):
+            start, read = convert(start), _converting(read, convert)
+        content = start.removeprefix(codecs.BOM_UTF8)
+        envelope = _FIRST_ENVELOPE.match(content)
+        content = content[envelope.end() :] if envelope else content
+        if envelope and is_whole and not _FROM_LINE.search(content):  # one saved message
+            yield path, _without_last_gap(content)
+            return
+        if content.startswith(_MMDF_MARK):
+            yield from _read_mbox(path, b"\n" + content, read, _MMDF_SEPARATOR)
+            return
+        if envelope or _is_cut_mbox(path, content):
+            yield from _read_mbox(path, content, read, _SEPARATOR)
+            return
+    raw = start if is_whole else start + read(MAX_MESSAGE_BYTES - len(start))
+    if path.endswith(".emlx") and (length := _EMLX_LENGTH.match(raw)):
+        raw = raw[length.end() :][: int(length[1])]  # Apple Mail's own notes follow
+    if raw and not raw.isspace():
+        yield path, raw
 
 
-def _with_line_feeds(read: Callable[[int], bytes], size: int) -> bytes:
-    """Read from an mbox whose lines end in CR alone, as on the classic Mac."""
-    return read(size).replace(b"\r", b"\n")
+def _is_cut_mbox(path: str, start: bytes) -> bool:
+    """Tell an mbox whose first line is damaged or lost from one message that quotes an mbox."""
+    if _MBOX_NAME.search(path[-8:]):
+        return True
+    return not _HEADER_START.match(start) and _SEPARATOR.search(start) is not None
 
 
-def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[bytes, bool]]:
+def _converter(start: bytes) -> Callable[[bytes], bytes] | None:
+    """Return what makes an mbox plain, if it is in UTF-16 or its lines end in CR alone."""
+    if start.startswith(_FROM_IN_UTF16):
+        decoder = codecs.getincrementaldecoder("utf-16")("replace")
+        return lambda data: decoder.decode(data).encode()
+    if start.startswith(b"From ") and start.find(b"\n", 0, -1) < 0:
+        return lambda data: data.replace(b"\r", b"\n")
+    return None
+
+
+def _converting(read: Read, convert: Callable[[bytes], bytes]) -> Read:
+    return lambda size: convert(read(size))
+
+
+def _read_mbox(
+    path: str, start: bytes, read: Read, separators: re.Pattern[bytes]
+) -> Iterator[tuple[str, bytes]]:
+    number = 0
+    for message, is_last in _split_mbox(start, read, separators):
+        if message and not message.isspace():
+            number += 1
+            message = _without_last_gap(_ESCAPED_FROM.sub(b"\n", message))
+            yield path if is_last and number == 1 else f"{path}:{number}", message
+
+
+def _split_mbox(
+    pending: bytes, read: Read, separators: re.Pattern[bytes]
+) -> Iterator[tuple[bytes, bool]]:
     """Yield each message, and whether it is the last, holding one message and one chunk at most."""
     message = bytearray()
     while True:
@@ -154,7 +217,7 @@ def _split_mbox(pending: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[
         # A separator near the end may be incomplete, so that part waits for the next chunk.
         settled = max(len(pending) - _LONGEST_SEPARATOR, 0) if chunk else len(pending)
         start = 0
-        for separator in _SEPARATOR.finditer(pending):
+        for separator in separators.finditer(pending):
             if separator.start() >= settled:
                 break
             message += pending[start : separator.start() + 1]

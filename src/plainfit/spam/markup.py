@@ -30,9 +30,15 @@ _BREAK = "\0"  # stands for a line break while white space is collapsed
 _GAPS = {slash + name: _BREAK for name in _BLOCKS.split() for slash in ("", "/")}
 _BREAKS = re.compile(r"\0[ \0]*+")
 
-_HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
-_SIGNS_OF_HIDING = (re.compile(r"display\s*+:\s*+none"), re.compile(r"hidden(?<=[\s:]hidden)"))
-_HIDDEN_ATTRIBUTE = re.compile(r"""(?:[^"']|"[^"]*+"|'[^']*+')*?\shidden(?![^\s=/])""")
+_SIGNS_OF_HIDING = (
+    re.compile(r"display\s*+:\s*+none"),
+    re.compile(r"hidden(?<=[\s:]hidden)"),
+    re.compile(r"font-size\s*+:\s*+0"),
+    re.compile(r"opacity\s*+:\s*+0"),
+)
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|\S*+))?+""")
+_DECLARATION = re.compile(r"""(?:^|;)["'\s]*+([\w-]++)\s*+:\s*+([\w.%]++)""")
+_ZERO = re.compile(r"0(?:\.0*+)?[a-z%]*+")
 _LONG_REFERENCE = re.compile(r"&#(?=[0-9]{9})0*([0-9]{1,8})[0-9]*+")
 
 
@@ -43,7 +49,7 @@ def visible_text(source: str) -> tuple[str, str]:
     attributes = " ".join(filter(None, pieces[2::3])).lower()
     gap_of = {name: _GAPS.get(name.lower(), "") if name else "" for name in set(names)}
     gaps = list(map(gap_of.__getitem__, names))
-    if any(sign.search(attributes) for sign in _SIGNS_OF_HIDING):
+    if _may_hide(attributes):
         for start, stop in _hidden_spans(names, pieces[2::3]):
             texts[start + 1 : stop + 1] = [""] * (stop - start)
             gaps[start : stop + 1] = [""] * (stop + 1 - start)
@@ -60,22 +66,39 @@ def _unescape(text: str) -> str:
     return html.unescape(text)
 
 
-def _hides(attributes: str | None) -> bool:
+def _style(attributes: str | None) -> dict[str, str]:
+    """Return an element's own style, or nothing if there is no sign that it hides anything."""
     written = (attributes or "").lower()
-    if "none" not in written and "hidden" not in written:
-        return False
-    return bool(_HIDING_STYLE.search(written) or _HIDDEN_ATTRIBUTE.match(written))
+    if not _may_hide(written):
+        return {}
+    values = dict(_ATTRIBUTE.findall(written)[::-1])
+    style = {"display": "none"} if "hidden" in values else {}
+    return style | dict(_DECLARATION.findall(values.get("style", "")))
+
+
+def _may_hide(attributes: str) -> bool:
+    return any(sign.search(attributes) for sign in _SIGNS_OF_HIDING)
+
+
+def _hides(style: dict[str, str], *, has_children: bool, may_reappear: bool) -> bool:
+    if style.get("display") == "none" or _ZERO.fullmatch(style.get("opacity", "")):
+        return True
+    # Children can undo these two, and newsletters' layouts rely on that.
+    if style.get("visibility") == "hidden" and not (has_children and may_reappear):
+        return True
+    return not has_children and bool(_ZERO.fullmatch(style.get("font-size", "")))
 
 
 def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, int]]:
     """Find the first and last tag of each outermost hidden element. An unclosed one is shown."""
-    hiding = set(filter(_hides, set(attributes)))
+    hiding = {written: style for written in set(attributes) if (style := _style(written))}
     watched = {
         name.lower() for name, written in zip(names, attributes, strict=True) if written in hiding
     }
     tags = {
         name: name.lower() for name in set(names) if name and name.lower().lstrip("/") in watched
     }
+    may_reappear = "visible" in "".join(filter(None, attributes)).lower()
     spans: list[tuple[int, int]] = []
     unclosed: dict[str, list[int]] = {}
     for index in compress(count(), map(tags.__contains__, names)):
@@ -84,7 +107,8 @@ def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, in
             unclosed.setdefault(name, []).append(index)
         elif starts := unclosed.get(name[1:]):
             start = starts.pop()
-            if attributes[start] in hiding:
+            style = hiding.get(attributes[start])
+            if style and _hides(style, has_children=index > start + 1, may_reappear=may_reappear):
                 while spans and spans[-1][1] > start:
                     start = min(start, spans.pop()[0])
                 spans.append((start, index))

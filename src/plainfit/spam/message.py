@@ -6,7 +6,9 @@ regular expressions find the same parts several times faster, and forgive what r
 
 import codecs
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from plainfit.spam.charsets import decode_header, decode_text, decode_transfer
 from plainfit.spam.markup import visible_text
@@ -18,7 +20,7 @@ MAX_PARTS = 2_000
 MAX_DEPTH = 32
 MAX_UNPACKED_BYTES = 4 * MAX_MESSAGE_BYTES  # each level of nesting copies what it holds
 
-FIELD = rb"[!-9;-~]++[ \t]*+:(?!//)"
+FIELD = rb"(?!--)[!-9;-~]++[ \t]*+:(?!//)"
 KNOWN_FIELD = (
     rb"(?i:subject|from|to|cc|date|received|sender|reply-to|return-path|message-id|mime-version"
     rb"|(?:content|x|list|delivered|dkim|arc|authentication)-[!-9;-~]++)[ \t]*+:"
@@ -37,6 +39,11 @@ _MEDIA_TYPE = re.compile(rb"""[\s"']*+([a-z]++)\s*+/\s*+([\w.+-]++)""")
 _CHARSET = re.compile(rb"""charset\*?\s*+=\s*+(?:3d)?["'\s]*+([\w.:-]{1,40})""", re.IGNORECASE)
 _BOUNDARY = re.compile(rb'boundary(\*\d*+\*?)?\s*+=\s*+(?:"([^"]++)|([^\s;]++))', re.IGNORECASE)
 _FIRST_DELIMITER = re.compile(rb"^--(\S.*+)\n(?i:content-)", re.MULTILINE)
+_SPLIT_WORDS = re.compile(rb"""delsp\s*+=["'\s]*+yes""", re.IGNORECASE)  # RFC 3676
+_END_OF_HEADER = re.compile(rb"\n(?:\n|--)")
+# Any other type, such as the mistaken "plain/text", is read as text.
+_NOT_TEXT = (b"application", b"audio", b"font", b"image", b"model", b"video")
+_TEXT_FOR_PROGRAMS = (b"calendar", b"css", b"javascript", b"vcard", b"x-amp-html", b"x-vcard")
 _HTML_START = re.compile(rb"\s*+<(?:!doctype html|html|body)\b", re.IGNORECASE)
 
 
@@ -86,18 +93,20 @@ def parse_message(raw: bytes) -> Message:
     raw = raw[:MAX_MESSAGE_BYTES].removeprefix(codecs.BOM_UTF8)
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raw = raw.decode("utf-16", "replace").encode()
-    if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
-    header, body = split_message(raw)
+    header, body = _split_message(raw)
     walk = _Walk()
     subject, text = walk.read(header, body, depth=0)
     if not text.strip():
-        text = "\n".join(walk.attached)
+        text = "\n".join(read() for read in walk.attached)
     return Message(subject, text, b"".join(walk.headers), " ".join(walk.html_attributes))
 
 
-def split_message(raw: bytes) -> tuple[bytes, bytes]:
-    """Split a message with LF line ends into header and body, leaving out an mbox's From line."""
+def _split_message(raw: bytes) -> tuple[bytes, bytes]:
+    """Return the header and the body with LF line ends, leaving out an mbox's From line."""
+    if b"\r" in raw:
+        raw = raw.replace(b"\r\n", b"\n")
+        if 2 * raw.count(b"\r") > raw.count(b"\n"):  # lines ended in CR alone, or in CR CR LF
+            raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     header, body = _split_part(raw[_match_end(_PREAMBLE, raw) :])
     # Text such as "Winner: call now" only looks like a header.
     return (header, body) if _KNOWN_LINE.search(header) else (b"", raw)
@@ -107,8 +116,8 @@ def _split_part(part: bytes) -> tuple[bytes, bytes]:
     end = _match_end(_FIELDS, part)
     if not part.startswith(b"\n", end):
         # A stray line is either a broken fold, with more fields to come, or the start of the body.
-        blank = part.find(b"\n\n", end)
-        stop = blank + 1 if blank >= 0 else len(part)
+        last_line = _END_OF_HEADER.search(part, max(end - 1, 0))
+        stop = last_line.start() if last_line else len(part)
         for known in _KNOWN_LINE.finditer(part, end, min(stop, MAX_HEADER_BYTES)):
             if known.start() >= end:
                 end = _match_end(_FIELDS, part, known.start())
@@ -126,7 +135,7 @@ class _Walk:
     def __init__(self) -> None:
         self.headers: list[bytes] = []
         self.html_attributes: list[str] = []
-        self.attached: list[str] = []
+        self.attached: list[Callable[[], str]] = []  # read only if there is no other text
         self.text_left = MAX_TEXT_BYTES
         self.unpacking_left = MAX_UNPACKED_BYTES
 
@@ -145,20 +154,22 @@ class _Walk:
         if kind == b"multipart" and self._may_unpack(body, depth):
             if parts := _split_multipart(body, content_type):
                 return subject, self._read_parts(parts, subtype, depth + 1)
-        elif kind not in (b"text", b"message", b"multipart"):
+        elif kind in _NOT_TEXT:
             return subject, ""
 
         encoding = fields.get(b"content-transfer-encoding", b"").decode("latin-1").lower()
         is_message = kind == b"message" and subtype in (b"rfc822", b"global")
         if is_message and self._may_unpack(body, depth):
-            inner = decode_transfer(body, encoding).replace(b"\r\n", b"\n")
-            return subject, "\n".join(filter(None, self.read(*split_message(inner), depth + 1)))
+            inner = _split_message(decode_transfer(body, encoding))
+            return subject, "\n".join(filter(None, self.read(*inner, depth + 1)))
 
-        text = self._read_text(body, encoding, subtype, charset)
-        if depth and b"attachment" in fields.get(b"content-disposition", b"")[:20].lower():
-            self.attached.append(text)
+        read_text = partial(self._read_text, body, encoding, subtype, charset)
+        disposition = fields.get(b"content-disposition", b"").lower().lstrip(b' \t\n"')
+        if depth and (disposition.startswith(b"attachment") or subtype in _TEXT_FOR_PROGRAMS):
+            self.attached.append(read_text)
             return subject, ""
-        return subject, text
+        text = read_text()
+        return subject, text.replace(" \n", "") if _SPLIT_WORDS.search(content_type) else text
 
     def _may_unpack(self, body: bytes, depth: int) -> bool:
         self.unpacking_left -= len(body)

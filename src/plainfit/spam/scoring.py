@@ -9,17 +9,29 @@ from plainfit.models.presence.counts import Rows
 
 PARTS = ("training", "validation", "test")
 
+# Added to the squared length of a section, which is 1 in a usual message. Without it, a message of
+# one word would be judged as firmly as a whole page of such words.
+LEAST_SQUARED_LENGTH = 0.1
+
 
 class Scorer(NamedTuple):
-    """score = intercept + sum(weights) / sqrt(sum(scales²)), summed over the terms present."""
+    """Scores a message's text and its header apart, so that either may be missing or very long."""
 
     weights: Array
     scales: Array
+    in_header: Array
     intercept: float
 
+    def pushes(self, rows: Rows) -> Array:
+        """Return what each of the rows' entries adds to its message's score."""
+        firsts = np.arange(0, 2 * len(rows.indptr) - 2, 2)
+        sections = firsts.repeat(np.diff(rows.indptr)) + self.in_header.take(rows.indices)
+        squares = np.bincount(sections, self.scales.take(rows.indices) ** 2)
+        pushes: Array = self.weights.take(rows.indices) * shrinkage(squares).take(sections)
+        return pushes
+
     def scores(self, rows: Rows) -> Array:
-        evidence: Array = row_sums(rows, self.weights) * inverse_lengths(rows, self.scales)
-        return self.intercept + evidence
+        return self.intercept + row_sums(rows, self.pushes(rows))
 
 
 class Mistakes(NamedTuple):
@@ -39,16 +51,15 @@ class Mistakes(NamedTuple):
         return 1 - (self.false_positives + self.false_negatives) / total if total else None
 
 
-def row_sums(rows: Rows, values: Array) -> Array:
-    """Add up the values of each row's columns."""
+def row_sums(rows: Rows, entries: Array) -> Array:
+    """Add up each row's share of `entries`, which has a value for each of `rows.indices`."""
     sums = np.zeros(len(rows.indptr) - 1)
     filled = np.diff(rows.indptr) > 0
     if filled.any():
-        sums[filled] = np.add.reduceat(values.take(rows.indices), rows.indptr[:-1][filled])
+        sums[filled] = np.add.reduceat(entries, rows.indptr[:-1][filled])
     return sums
 
 
-def inverse_lengths(rows: Rows, scales: Array) -> Array:
-    """Return the factor that gives each scaled row unit length; 1 for an empty row."""
-    squares = row_sums(rows, scales**2)
-    return np.where(squares > 0, squares, 1) ** -0.5
+def shrinkage(squared_lengths: Array) -> Array:
+    """Return the factor that brings a section to nearly unit length, unless it is very short."""
+    return (squared_lengths + LEAST_SQUARED_LENGTH) ** -0.5

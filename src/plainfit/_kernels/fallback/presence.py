@@ -6,6 +6,7 @@ code point. Rows are the `indptr` (int64) and `indices` (int32) of a CSR matrix 
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import chain, count, islice, pairwise
 
 import numpy as np
@@ -37,9 +38,13 @@ class WordTable:
     def __len__(self) -> int:
         return len(self._numbers) - 1
 
-    def add(self, words: list[str]) -> Indices:
-        """Return each word's number; -1 for the empty word."""
-        return np.fromiter(map(self._numbers.__getitem__, words), np.int32, len(words))
+    def add(self, words: list[str], new: list[str] | None = None) -> Indices:
+        """Return each word's number, or -1 for the empty word. Append the new words to `new`."""
+        n_known = len(self)
+        numbers = np.fromiter(map(self._numbers.__getitem__, words), np.int32, len(words))
+        if new is not None:
+            new += self.words(n_known)
+        return numbers
 
     def absorb(self, other: "WordTable") -> Indices:
         """Add the words of another table, and return their numbers in this one."""
@@ -89,6 +94,11 @@ def unknown_characters(texts: list[str], kinds: Kinds) -> set[int]:
 def irregular_words(words: list[str]) -> list[int]:
     """Return the positions of the words that are not two or more ASCII characters."""
     return [i for i, word in enumerate(words) if len(word) < 2 or not word.isascii()]
+
+
+def respell(words: list[str], change: Callable[[bytes], bytes]) -> list[str]:
+    """Apply `change` to the UTF-8 of each word."""
+    return [change(word.encode()).decode() for word in words]
 
 
 def split_words(text: str, kinds: Kinds) -> list[str]:

@@ -4,7 +4,13 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcmp, memcpy
 
+
+cdef extern from *:
+    void fetch_soon "__builtin_prefetch" (const void* address) noexcept nogil
+
 cdef enum:
+    HEADROOM = 4  # one batch is usually followed by others, and growing costs more than space
+    LOOK_AHEAD = 12  # words: enough to hide the wait for a slot that is not in the cache
     SHORT_WORD = 15  # up to this many bytes, a word is its own key
     OVERREAD = 16  # this many bytes past the end of a word must be readable
 
@@ -22,13 +28,17 @@ cdef struct Slot:
     int32_t last_row
 
 
+cdef struct Words:
+    Buffer letters  # the words, end to end
+    Buffer starts  # size_t: where each word starts in `letters`, and where the last one ends
+
+
 cdef struct Lexicon:
     Slot* slots
     int bits  # there are 2 ** bits slots
     int32_t count
     uint64_t seed  # random, so that a sender cannot choose words that collide
-    Buffer letters  # the words, end to end
-    Buffer starts  # size_t: where each word starts in `letters`, and where the last one ends
+    Words words
 
 
 cdef inline int reserve(Buffer* buffer, size_t more) except -1 nogil:
@@ -47,6 +57,17 @@ cdef inline int append(Buffer* buffer, const void* data, size_t size) except -1 
     memcpy(buffer.data + buffer.used, data, size)
     buffer.used += size
     return 0
+
+
+cdef inline int append_word(Words* words, const void* word, size_t size) except -1 nogil:
+    reserve(&words.letters, size + OVERREAD)
+    append(&words.letters, word, size)
+    return append(&words.starts, &words.letters.used, sizeof(size_t))
+
+
+cdef inline void free_words(Words* words) noexcept nogil:
+    free(words.letters.data)
+    free(words.starts.data)
 
 
 cdef inline uint64_t load(const uint8_t* data, size_t size) noexcept nogil:
@@ -99,49 +120,70 @@ cdef inline int make_room(Lexicon* lexicon, size_t n_words) except -1 nogil:
 
 cdef inline int open_lexicon(Lexicon* lexicon, uint64_t seed) except -1 nogil:
     lexicon.seed = seed
-    append(&lexicon.starts, &lexicon.letters.used, sizeof(size_t))
+    append_word(&lexicon.words, b"", 0)  # the first start
     return resize(lexicon, 4)
 
 
 cdef inline void close_lexicon(Lexicon* lexicon) noexcept nogil:
     free(lexicon.slots)
-    free(lexicon.letters.data)
-    free(lexicon.starts.data)
+    free_words(&lexicon.words)
 
 
 cdef inline bint spells(
     const Lexicon* lexicon, int32_t number, const uint8_t* word, size_t size
 ) noexcept nogil:
-    cdef const size_t* start = <const size_t*> lexicon.starts.data + number
-    return start[1] - start[0] == size and memcmp(lexicon.letters.data + start[0], word, size) == 0
+    cdef const size_t* start = <const size_t*> lexicon.words.starts.data + number
+    cdef const uint8_t* letters = lexicon.words.letters.data + start[0]
+    return start[1] - start[0] == size and memcmp(letters, word, size) == 0
 
 
-cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) except NULL nogil:
-    """Find a word, or add it. It has no zero byte."""
-    cdef uint64_t head = load(word, size), tail = load(word + 8, max(size, <size_t> 8) - 8)
+cdef inline Slot key_of(const Lexicon* lexicon, const uint8_t* word, size_t size) noexcept nogil:
+    """Return the slot that a word would fill if it were new."""
+    cdef uint64_t tail = load(word + 8, max(size, <size_t> 8) - 8)
     cdef size_t at = 16
-    cdef Slot* slot
     if size > SHORT_WORD:
         tail = mix(lexicon.seed, tail)
         while at < size:
             tail = mix(tail, load(word + at, size - at))
             at += 8
         tail |= 1ULL << 63  # a short word's last byte is zero
-    at = home(lexicon, head, tail)
+    return Slot(load(word, size), tail, lexicon.count, -1)
+
+
+cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) except NULL nogil:
+    """Find a word, or add it. It has no zero byte."""
+    cdef Slot key = key_of(lexicon, word, size)
+    cdef size_t at = home(lexicon, key.head, key.tail)
+    cdef Slot* slot
     while True:
         slot = lexicon.slots + at
-        if ((slot.head ^ head) | (slot.tail ^ tail)) == 0:
+        if ((slot.head ^ key.head) | (slot.tail ^ key.tail)) == 0:
             if size <= SHORT_WORD or spells(lexicon, slot.number, word, size):
                 return slot
         elif slot.head == 0:
             if not is_crowded(lexicon.bits, lexicon.count):
                 break
             resize(lexicon, lexicon.bits + 1)
-            at = home(lexicon, head, tail)
+            at = home(lexicon, key.head, key.tail)
             continue
         at = (at + 1) & ((<size_t> 1 << lexicon.bits) - 1)
-    append(&lexicon.letters, word, size)
-    append(&lexicon.starts, &lexicon.letters.used, sizeof(size_t))
-    slot[0] = Slot(head, tail, lexicon.count, -1)
+    append_word(&lexicon.words, word, size)
+    slot[0] = key
     lexicon.count += 1
     return slot
+
+
+cdef inline int number_words(Lexicon* lexicon, const Words* words, int32_t* out) except -1 nogil:
+    """Write the number of each word, or -1 for an empty one."""
+    cdef const size_t* starts = <const size_t*> words.starts.data
+    cdef const uint8_t* letters = words.letters.data
+    cdef size_t count = words.starts.used // sizeof(size_t) - 1, ahead, size, i
+    cdef Slot key
+    make_room(lexicon, HEADROOM * count)
+    for i in range(count):
+        ahead = min(i + LOOK_AHEAD, count - 1)
+        key = key_of(lexicon, letters + starts[ahead], starts[ahead + 1] - starts[ahead])
+        fetch_soon(lexicon.slots + home(lexicon, key.head, key.tail))
+        size = starts[i + 1] - starts[i]
+        out[i] = slot_of(lexicon, letters + starts[i], size).number if size else -1
+    return 0

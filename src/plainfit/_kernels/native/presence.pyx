@@ -12,14 +12,17 @@ from libc.stdlib cimport free, qsort
 from libc.string cimport memcmp, memcpy, memset
 
 from plainfit._kernels.native.lexicon cimport (
-    OVERREAD,
     Buffer,
     Lexicon,
     Slot,
+    Words,
     append,
+    append_word,
     close_lexicon,
+    free_words,
     load,
     make_room,
+    number_words,
     open_lexicon,
     reserve,
     slot_of,
@@ -50,7 +53,6 @@ cdef enum:
     PADDING = 128  # zero bytes after a piece: a whole block of 64, and room to read past a word
     PIECES_BETWEEN_SIGNAL_CHECKS = 1024
     USUAL_WORDS = 1 << 14  # in a large batch
-    HEADROOM = 4  # one batch is usually followed by others, and growing costs more than space
 
 UNKNOWN, SEPARATOR, LETTER, MARK, UNSPACED, SYMBOL, INVISIBLE = range(IS_INVISIBLE + 1)
 
@@ -68,48 +70,47 @@ cdef inline uint64_t letter_mask(const uint8_t* block) noexcept nogil:
 
 cdef class WordTable:
     cdef Lexicon lexicon
-    cdef Buffer scratch
 
     def __cinit__(self):
         open_lexicon(&self.lexicon, <int64_t> hash("seed"))
 
     def __dealloc__(self):
         close_lexicon(&self.lexicon)
-        free(self.scratch.data)
 
     def __len__(self):
         return self.lexicon.count
 
-    def add(self, list words):
+    def add(self, list words, list new=None):
         numbers = np.empty(len(words), np.int32)
         cdef int32_t[::1] out = numbers
+        cdef int32_t unseen = self.lexicon.count
+        cdef Words packed = Words(Buffer(NULL, 0, 0), Buffer(NULL, 0, 0))
         cdef Py_ssize_t size, i
         cdef const char* word
-        make_room(&self.lexicon, HEADROOM * out.shape[0])
-        for i in range(out.shape[0]):
-            word = PyUnicode_AsUTF8AndSize(words[i], &size)
-            reserve(&self.scratch, size + OVERREAD)
-            memcpy(self.scratch.data, word, size)
-            out[i] = slot_of(&self.lexicon, self.scratch.data, size).number if word[0] else -1
+        try:
+            append_word(&packed, b"", 0)
+            for i in range(out.shape[0]):
+                word = PyUnicode_AsUTF8AndSize(words[i], &size)
+                append_word(&packed, word, size if word[0] else 0)
+            number_words(&self.lexicon, &packed, &out[0])
+        finally:
+            free_words(&packed)
+        for i in range(0 if new is None else out.shape[0]):
+            if out[i] == unseen:
+                new.append(words[i])
+                unseen += 1
         return numbers
 
     def absorb(self, WordTable other):
         numbers = np.empty(other.lexicon.count, np.int32)
         cdef int32_t[::1] out = numbers
-        cdef const size_t* starts = <const size_t*> other.lexicon.starts.data
-        cdef Py_ssize_t i
         with nogil:
-            reserve(&other.lexicon.letters, OVERREAD)
-            make_room(&self.lexicon, HEADROOM * other.lexicon.count)
-            for i in range(out.shape[0]):
-                out[i] = slot_of(
-                    &self.lexicon, other.lexicon.letters.data + starts[i], starts[i + 1] - starts[i]
-                ).number
+            number_words(&self.lexicon, &other.lexicon.words, &out[0])
         return numbers
 
     def words(self, Py_ssize_t start=0):
-        cdef const size_t* starts = <const size_t*> self.lexicon.starts.data
-        cdef const char* letters = <const char*> self.lexicon.letters.data
+        cdef const size_t* starts = <const size_t*> self.lexicon.words.starts.data
+        cdef const char* letters = <const char*> self.lexicon.words.letters.data
         cdef Py_ssize_t i
         return [
             PyUnicode_DecodeUTF8(letters + starts[i], starts[i + 1] - starts[i], NULL)
@@ -195,6 +196,20 @@ def unknown_characters(list texts, const uint8_t[::1] kinds):
 def irregular_words(list words):
     cdef Py_ssize_t i
     return [i for i in range(len(words)) if len(words[i]) < 2 or not is_ascii(words[i])]
+
+
+def respell(list words, change):
+    # PyStemmer is quicker with bytes, and most words come back unchanged and need no new string.
+    cdef list changed = words.copy()
+    cdef Py_ssize_t size, i
+    cdef const char* word
+    cdef bytes new
+    for i in range(len(words)):
+        word = PyUnicode_AsUTF8AndSize(words[i], &size)
+        new = change(word[:size])
+        if len(new) != size or memcmp(<const char*> new, word, size):
+            changed[i] = new.decode("utf-8")
+    return changed
 
 
 def split_words(text, const uint8_t[::1] kinds):

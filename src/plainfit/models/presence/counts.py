@@ -41,13 +41,14 @@ class TermCounts:
     def merge(cls, parts: list[Self]) -> Self:
         """Return the counts of all the parts' documents, in order."""
         table = _kernels.presence.WordTable()
-        columns = [table.add(part.terms) for part in parts]
-        counts = np.zeros(len(table), np.int64)
+        terms: list[str] = []
+        columns = [table.add(part.terms, terms) for part in parts]
+        counts = np.zeros(len(terms), np.int64)
         blocks = []
         for part, part_columns in zip(parts, columns, strict=True):
             counts[part_columns] += part.counts
             blocks += _renumber(part.blocks, part_columns, len(counts), ordered=False)
-        return cls(table.words(), counts, sum(part.n_documents for part in parts), blocks)
+        return cls(terms, counts, sum(part.n_documents for part in parts), blocks)
 
     def choose(self, most: int | None, least_count: float = 1) -> NDArray[np.intp]:
         """Return the positions of the `most` commonest terms, in order of spelling.

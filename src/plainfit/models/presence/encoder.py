@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
@@ -21,6 +22,7 @@ _BATCH_CHARACTERS = 1 << 20
 _CHARACTERS_PER_ROW = 32  # what an empty document is reckoned to cost
 _BATCHES_PER_THREAD = 8
 _MOST_REMEMBERED_WORDS = 1 << 20
+_MOST_WORDS_BETWEEN_CALLS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,6 @@ class Encoder:
         counts = np.zeros(0, np.int64)
         blocks = []
 
-        def number(new_terms: list[str]) -> Numbers:
-            numbers = table.add(new_terms)
-            terms.extend(table.words(len(terms)))
-            return numbers
-
         def tally(block: Rows) -> None:
             nonlocal counts
             seen = np.bincount(block.indices, minlength=len(counts))
@@ -56,23 +53,41 @@ class Encoder:
             if keep_rows:
                 blocks.append(block)
 
-        n_documents = self._run(documents, number, terms.__len__, tally, ordered=False)
+        memories = self._memories(partial(table.add, new=terms))
+        n_documents = self._run(documents, memories, terms.__len__, tally, ordered=False)
         return TermCounts(terms, counts, n_documents, blocks)
 
-    def encode(self, documents: Any, columns: Mapping[str, int], width: int) -> Rows:
-        """Return a row for each document, leaving out the terms that have no column."""
-        blocks: list[Rows] = []
+    def for_columns(self, columns: Mapping[str, int], width: int) -> Callable[[Any], Rows]:
+        """Return a function from documents to rows, which leaves out terms that have no column.
+
+        It remembers words from one call to the next, as most of a new message's words are common.
+        """
+        idle: list[list[_WordNumbers]] = []
 
         def look_up(terms: list[str]) -> Numbers:
             return np.fromiter(map(columns.get, terms, repeat(-1)), np.int32, len(terms))
 
-        self._run(documents, look_up, lambda: width, blocks.append, ordered=True)
-        return stack(blocks)
+        def encode(documents: Any) -> Rows:
+            # A call has its memories to itself, and one that fails does not hand them on.
+            try:
+                memories = idle.pop()
+            except IndexError:
+                memories = self._memories(look_up)
+            blocks: list[Rows] = []
+            self._run(documents, memories, lambda: width, blocks.append, ordered=True)
+            if sum(map(len, memories)) <= _MOST_WORDS_BETWEEN_CALLS:
+                idle[:] = [memories]
+            return stack(blocks)
+
+        return encode
+
+    def _memories(self, number: Callable[[list[str]], Numbers]) -> list["_WordNumbers"]:
+        return [_WordNumbers(analyser, number) for analyser in self.analysers]
 
     def _run(
         self,
         documents: Any,
-        number: Callable[[list[str]], Numbers],
+        memories: list["_WordNumbers"],
         width: Callable[[], int],
         take: Callable[[Rows], None],
         *,
@@ -84,7 +99,6 @@ class Encoder:
         timing, and no result may depend on them.
         """
         kernel = _kernels.presence
-        memories = [_WordNumbers(analyser, number) for analyser in self.analysers]
         numbering = threading.Lock()
 
         def rows_of(batch: list[Any]) -> Rows:
@@ -118,6 +132,9 @@ class _WordNumbers:
         self._known: Any = ()
         self._numbers = np.empty(0, np.int32)
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     def __call__(self, found: Any) -> Numbers:
         """Return the number of each word in the kernel's table `found`, which it may keep."""
         n_known = len(self._known)
@@ -125,8 +142,9 @@ class _WordNumbers:
             self._known, self._numbers = found, self._number(self._analyser.terms(found.words()))
             return self._numbers
         places = self._known.absorb(found)
-        new_numbers = self._number(self._analyser.terms(self._known.words(n_known)))
-        self._numbers = np.concatenate([self._numbers, new_numbers])
+        if new_words := self._known.words(n_known):
+            new_numbers = self._number(self._analyser.terms(new_words))
+            self._numbers = np.concatenate([self._numbers, new_numbers])
         return self._numbers.take(places)  # type: ignore[no-any-return]
 
 

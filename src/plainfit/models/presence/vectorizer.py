@@ -263,7 +263,9 @@ class PresenceVectorizer(Transformer):
         return self._cache["encoder"]  # type: ignore[no-any-return]
 
     def _encode(self, X: Any) -> Rows:
-        return self._encoder().encode(X, self._columns(), len(self._words()))
+        if "encode" not in self._cache:
+            self._cache["encode"] = self._encoder().for_columns(self._columns(), len(self._words()))
+        return self._cache["encode"](X)  # type: ignore[no-any-return]
 
     def _matrix(self, rows: Rows, X: Any) -> Any:
         from scipy.sparse import csr_array
