@@ -125,3 +125,24 @@ def test_a_worker_may_die_during_the_fit(client, X, y, tmp_path):
     model = pf.LinearRegression().fit(fragile("regression"), y)
     assert_allclose(model.coef_, pf.LinearRegression().fit(X, y).coef_, atol=1e-10)
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_loss_is_summed_over_blocks():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(90, 3)), rng.normal(size=90), np.arange(90) // 30
+    model = pf.LinearRegression().fit(X, y)
+    lazy = model.loss(da.from_array(X, 30), da.from_array(y, 40), weights)
+    assert lazy == pytest.approx(np.average((model.predict(X) - y) ** 2, weights=weights) / 2)
+
+
+def test_more_columns_than_rows_need_no_square_matrix():
+    X = np.random.default_rng(0).normal(size=(12, 40_000))
+    lazy = pf.PCA(3).fit(da.from_array(X, (5, -1)))
+    np.testing.assert_allclose(lazy.explained_variance_, pf.PCA(3).fit(X).explained_variance_)
+
+
+def test_sparse_blocks_are_refused_by_name():
+    from scipy.sparse import csr_array
+
+    with pytest.raises(TypeError, match="X is sparse"):
+        pf.PCA().fit(da.ones((20, 3), chunks=10).map_blocks(csr_array))

@@ -257,3 +257,39 @@ def test_varimax_maximises_kaisers_criterion(rng):
     turns = [[[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in np.linspace(0, 1.6, 2000)]
     best = max(criterion(turn @ given) for turn in turns)
     assert criterion(pf.varimax(given).loadings) == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("total", [1 - 1e-7, 1 + 1e-15, 1 + 1e-7])
+def test_weights_that_sum_to_one_are_not_divided_by_their_rounding(total):
+    X, weights = np.random.default_rng(0).normal(size=(256, 3)), np.full(256, total / 256)
+    for fit in (pf.PCA().fit, pf.covariance):
+        with pytest.raises(ValueError, match="Scale the weights"):
+            fit(X, sample_weight=weights)
+    first_batch = pf.PCA().partial_fit(X, sample_weight=weights)
+    assert first_batch.total_variance_ == pytest.approx(X.var(axis=0).sum())
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("n_components", [4, 0.9, None])
+def test_batches_of_wide_data_match_a_direct_svd(n_components, standardize):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 200)) * np.geomspace(1, 50, 200) + 1e6
+    X[:, 0] = 7
+    direct = pf.PCA(n_components, standardize=standardize, solver="svd").fit(X)
+    model = pf.PCA(n_components, standardize=standardize)
+    for batch in np.array_split(X, 3):
+        model.partial_fit(batch).partial_fit(2 * batch, sample_weight=np.zeros(len(batch)))
+    np.testing.assert_allclose(model.explained_variance_, direct.explained_variance_, 1e-9)
+    np.testing.assert_allclose(model.transform(X), direct.transform(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [8, 40])
+def test_a_saved_model_holds_no_training_row(tmp_path, rows):
+    X = np.random.default_rng(0).normal(size=(rows, 20))
+    X[:, :5] = 0  # QR leaves a row as it is for each empty column that it meets
+    pf.save(pf.PCA(2, solver="svd").fit(X), tmp_path / "pca.npz")
+    loaded = pf.load(tmp_path / "pca.npz")
+    kept, centred = abs(loaded._scatter.matrix), abs(X - X.mean(axis=0))
+    assert abs(kept[:, None] - centred).max(axis=2).min() > 1e-3
+    twice = pf.PCA(2).fit(np.vstack([X, 2 * X]))
+    np.testing.assert_allclose(loaded.partial_fit(2 * X).components_, twice.components_, atol=1e-9)

@@ -233,3 +233,38 @@ def test_too_large_a_problem_is_refused_at_once():
     X = sparse.eye_array(20_000)
     with pytest.raises(ValueError, match="at most 16,384"):
         pf.LinearRegression(solver="exact").fit(X, np.ones(20_000))
+
+
+@pytest.mark.parametrize("targets", [1, 5])
+def test_float32_predictions_lose_nothing_to_an_offset(targets):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(100, 4)) + 1e4).astype(np.float32)
+    model = pf.LinearRegression().fit(X, (X - 1e4) @ rng.normal(size=(4, targets)))
+    assert model.predict(X).dtype == np.float32
+    np.testing.assert_allclose(model.predict(X), X @ model.coef_.T + model.intercept_, atol=1e-6)
+
+
+def test_a_weightless_batch_changes_nothing():
+    X = np.arange(6.0)[:, None]
+    model = pf.LinearRegression().partial_fit(X, 2 * X[:, 0]).partial_fit(X, -X[:, 0], np.zeros(6))
+    assert model.coef_ == pytest.approx([2])
+    assert model.n_samples_seen_ == 6
+
+
+def test_weights_that_sum_to_one_leave_the_spread_as_it_is():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = pf.LinearRegression().fit(X, X[:, 0], np.full(50, 1 / 50))
+    np.testing.assert_allclose(model.column_sd_, X.std(axis=0, ddof=1))
+
+
+@pytest.mark.parametrize(("factor", "words"), [(1e-170, "too small"), (1e200, "^The values are")])
+def test_a_target_whose_squares_leave_the_range_is_refused(factor, words):
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    with pytest.raises(ValueError, match=words):
+        pf.LinearRegression().fit(X[:, 1:], X[:, 0] * factor)
+
+
+def test_a_constant_target_is_not_said_to_be_explained():
+    text = str(pf.LinearRegression().fit(np.arange(6.0)[:, None], np.full(6, 3.3)).summary())
+    assert "y never varies" in text
+    assert "R²" not in text

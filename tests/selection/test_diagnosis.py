@@ -106,3 +106,12 @@ def test_hit_rate_on_generated_problems():
     tally = known_problems.score(range(20_000, 20_200))
     assert known_problems.hit_rate(tally, targeted=False)[0] > 0.82
     assert known_problems.hit_rate(tally, targeted=True)[0] > 0.85
+
+
+def test_slopes_that_are_too_small_are_not_called_curves():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(300, 4))
+    y = X @ [1, 2, 3, 4] + rng.normal(size=300)
+    curve = pf.learning_curve(pf.LinearRegression(alpha=1e4), X, y)
+    assert curve.diagnosis == "underfit"
+    assert "a curve in" not in " ".join(str(curve.summary()).split())

@@ -15,12 +15,14 @@ import numpy as np
 
 from plainfit._base.checks import Array, Names, check_matrix, check_matrix_or_csr, is_sparse
 from plainfit._base.checks import is_dask as is_dask
+from plainfit._base.splits import count_rows
 from plainfit._base.targets import check_targets, check_weights
-from plainfit._runtime.pool import even_slices
+from plainfit._runtime.pool import even_slices, map_tasks
 
 Part = TypeVar("Part")
 
 _FILLED_CELLS = 1 << 22
+_COPIED_CELLS = 1 << 18
 
 
 class RowSource(Protocol):
@@ -97,6 +99,18 @@ def _rows_of(X: Any, rows: slice | Array) -> Any:
     return view
 
 
+def copy_rows(X: Array, rows: Array) -> Array:
+    """Return X[rows] in row order. From columns that is slow, so it uses threads, and can stop."""
+    out = np.empty((len(rows), X.shape[1]), X.dtype)
+
+    def copy(part: slice) -> None:
+        wanted = rows[part]
+        out[part] = X[wanted[0] : wanted[-1] + 1] if (np.diff(wanted) == 1).all() else X[wanted]
+
+    map_tasks(copy, even_slices(len(rows), _COPIED_CELLS // X.shape[1]))
+    return out
+
+
 def checked_block(
     X: Any, y: Any = None, sample_weight: Any = None, first_row: int = 0, *, sparse: bool = False
 ) -> Block:
@@ -106,6 +120,14 @@ def checked_block(
     if y is not None:
         y = check_targets(y, count, multi_output=True).reshape(count, -1)
     return Block(X, y, check_weights(sample_weight, count), names, first_row)
+
+
+def is_weightless(sample_weight: Any) -> bool:
+    """Tell whether a batch's weights are all zero, so that it adds nothing to the others."""
+    if sample_weight is None or is_dask(sample_weight):
+        return False
+    weights = np.asarray(sample_weight)
+    return weights.size > 0 and not weights.any()
 
 
 class _InTurn:
@@ -166,7 +188,7 @@ class Stream(_InTurn):
     def _checked(self) -> Iterator[Block]:
         first_row = 0
         for X, y in self.read():
-            if len(X):
+            if count_rows(X):
                 yield checked_block(X, y, first_row=first_row)
                 first_row += len(X)
 
@@ -204,7 +226,7 @@ def map_rows(function: Callable[[Any], Any], X: Any, width: int | None, dtype: A
     """
     function = copy.deepcopy(function)  # fitting the model again must not change these results
     if isinstance(X, Stream):
-        return (function(rows) for rows, _ in X.read() if len(rows))
+        return (function(rows) for rows, _ in X.read() if count_rows(rows))
     from plainfit._base.dask_rows import map_blocks
 
     return map_blocks(function, X, width, dtype)

@@ -11,7 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from plainfit._base.blocks import Block, Part, is_dask
+from plainfit._base.blocks import Block, Part, is_dask, is_weightless
 from plainfit._base.checks import check_matrix, column_names
 from plainfit._base.targets import check_targets, check_weights
 from plainfit._runtime.pool import limit_threads
@@ -147,18 +147,18 @@ def _on_block(
     y: Any,
     weights: Any,
 ) -> Any:
-    if any(extra is not None and len(extra) != len(X) for extra in (y, weights)):
+    if any(extra is not None and len(extra) != X.shape[0] for extra in (y, weights)):
         raise (_UnequalBlocks if first_row is None else ValueError)(
             f"Block {index} has different numbers of rows in X and in y or sample_weight."
         )
-    if not len(X):
+    if not X.shape[0]:
         return None
     try:
         X, _ = check_matrix(X)
         if y is not None:
             y = check_targets(y, len(X), multi_output=True).reshape(len(X), -1)
         if weights is not None:  # they may all be zero in one block
-            weights = check_weights(weights, len(X)) if np.any(weights) else np.zeros(len(X))
+            weights = np.zeros(len(X)) if is_weightless(weights) else check_weights(weights, len(X))
         with limit_threads(1):  # Dask has a task on every core already
             return function(Block(X, y, weights, names))
     except ValueError as error:
@@ -173,4 +173,4 @@ def _merge_present(merge: Callable[[Part, Part], Part], *parts: Part | None) -> 
 
 def _map_block(function: Callable[[Any], Any], empty: Any, rows: Any) -> Any:
     with limit_threads(1):
-        return np.asarray(function(rows), empty.dtype) if len(rows) else empty
+        return np.asarray(function(rows), empty.dtype) if rows.shape[0] else empty

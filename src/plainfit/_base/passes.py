@@ -10,7 +10,7 @@ import numpy as np
 
 from plainfit import _kernels
 from plainfit._base.blocks import Block, RowSource
-from plainfit._base.checks import Array, raise_non_finite
+from plainfit._base.checks import Array, check_finite
 from plainfit._base.projection import project
 from plainfit._base.scatter import Scatter, compress, merge
 from plainfit._runtime.pool import even_slices, fold_tasks
@@ -19,9 +19,12 @@ from plainfit._runtime.progress import Progress
 _SAMPLE_ROWS = 64
 WIDE = 48  # from this many columns the products, not the reading, take the time
 _VERY_WIDE = 1536  # from here, an n x n matrix for each thread costs more than BLAS does
+_WIDE_FOR_NUMPY = 128
 MOST_COLUMNS = 30_000  # whose products take 7 GB
 _MOST_BYTE_ROWS = 1 << 16
+_WORTH_TWO_THREADS = 8e6  # multiplications, counting 32 for each value read
 _TINY = 1e-280  # below this, sums of squares have begun to underflow
+_TOO_LARGE = "The values are too large to compute with. Scale them down."
 
 
 def products_of(source: RowSource, *, single: bool = False) -> Scatter:
@@ -74,12 +77,13 @@ def _checked(scatter: Scatter) -> Scatter:
     if not scatter.weight:
         raise ValueError("Every sample_weight is zero; at least one must be above zero.")
     if not scatter.squares.max() < np.inf:
-        raise ValueError("The values are too large to compute with. Scale them down.")
+        raise ValueError(_TOO_LARGE)
     return scatter
 
 
 def _explain(block: Block) -> NoReturn:
-    raise_non_finite(block.X, block.names, first_row=block.first_row)
+    check_finite(block.X, block.names, first_row=block.first_row)
+    raise ValueError(_TOO_LARGE)
 
 
 def _fold(
@@ -109,11 +113,18 @@ def _block_products(block: Block, single: bool) -> Scatter:
     count, width = block.X.shape
     in_bytes = width >= WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
     # A chunk must be long enough to pay for its merge, and short enough to notice Ctrl-C.
-    least = max((1 << 17) // width, 2048 * (8 if in_bytes else 1))
+    least = max((1 << 18) // width, 2048 * (8 if in_bytes else 1))
+    if count >= 512 and count * width * (width + 32) > _WORTH_TWO_THREADS:
+        least = min(least, (count + 1) // 2)
     most = min((1 << 22) // width * 4, 4_000_000_000 // width**2, _MOST_BYTE_ROWS)
     rows = max(least, min(count // 8, most))
     summarise = partial(_chunk_products, in_bytes=in_bytes, single=single)
-    return _fold(block, rows, summarise, threaded=width < _VERY_WIDE)
+    return _fold(block, rows, summarise, threaded=not _uses_blas(width))
+
+
+def _uses_blas(width: int) -> bool:
+    """Tell whether the products go to BLAS in pieces that it will spread over the cores itself."""
+    return width >= (_VERY_WIDE if _kernels.backend().isa else _WIDE_FOR_NUMPY)
 
 
 def _has_bytes(X: Array) -> bool:
@@ -127,7 +138,7 @@ def _has_bytes(X: Array) -> bool:
 def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
     X, weights = block.X, block.weights
     width = X.shape[1]
-    kernels = _kernels.moments if width < _VERY_WIDE else _kernels.twin("moments")
+    kernels = _kernels.twin("moments") if _uses_blas(width) else _kernels.moments
     if in_bytes:
         shift = np.full(width, -128.0 if X.dtype == np.int8 else 0.0)
         offset, products = np.empty(width), np.empty((width, width))
@@ -148,15 +159,23 @@ def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
 
 def _refuse_underflow(block: Block, squares: Array) -> None:
     if squares.min() < _TINY and not _is_representable(block, squares, _TINY):
-        raise ValueError("Some values are too small to compute with. Scale them up.")
+        raise ValueError(
+            "The differences within a column are too small to compute with. Centre it or scale "
+            "it up."
+        )
 
 
 def _is_representable(block: Block, squares: Array, tiny: float) -> bool:
     """Tell whether the columns with almost no scatter are constant, and did not underflow."""
-    rows = slice(None, None, max(1, len(block.X) // _SAMPLE_ROWS))
-    sample = block.X[rows] if block.weights is None else block.X[rows][block.weights[rows] > 0]
-    flat = sample[:, squares[: block.n_features] < tiny]
+    sample = block.take(slice(None, None, max(1, len(block.X) // _SAMPLE_ROWS)))
+    flat = _joined(sample)[:, squares < tiny]
+    if sample.weights is not None:
+        flat = flat[sample.weights > 0]
     return bool((flat == flat[:1]).all())
+
+
+def _joined(block: Block) -> Array:
+    return block.X if block.y is None else np.hstack([block.X, block.y])
 
 
 def _totals(block: Block) -> tuple[float, int]:
@@ -218,14 +237,16 @@ def _block_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
 
 def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
     if along is not None:
-        columns = block.X if block.y is None else np.hstack([block.X, block.y])
-        scores = project(columns, along[1], centre=along[0], dtype=np.float64)
+        scores = project(_joined(block), along[1], centre=along[0], dtype=np.float64)
         block = Block(scores, weights=block.weights)
     if block.weights is not None and not block.weights.any():
         return _weightless(block)
     shift, offset, _ = _spread(block)
-    columns = block.X if block.y is None else np.hstack([block.X, block.y])
-    centred = np.subtract(columns, shift, order="F")
+    count, width = block.X.shape
+    centred = np.empty_like(block.X, np.float64, shape=(count, len(shift)))
+    np.subtract(block.X, shift[:width], out=centred[:, :width])
+    if block.y is not None:
+        np.subtract(block.y, shift[width:], out=centred[:, width:])
     centred -= offset
     if block.weights is not None:
         centred *= np.sqrt(block.weights)[:, None]

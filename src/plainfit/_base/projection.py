@@ -41,7 +41,8 @@ def project(
         finite = kernel(X, shift, scale, directions, added, scores)
     else:
         # A task lays the directions out afresh, so it needs enough rows to pay for that.
-        rows = max(256, _LEAST_TASK // row_cost, min(len(X) // 16, _MOST_TASK // row_cost))
+        least = min(512, max(32, (len(X) + 1) // 2))
+        rows = max(least, _LEAST_TASK // row_cost, min(len(X) // 16, _MOST_TASK // row_cost))
         finite = all(
             map_tasks(
                 lambda part: kernel(X[part], shift, scale, directions, added, scores[part]),

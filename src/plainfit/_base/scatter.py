@@ -53,7 +53,9 @@ class Scatter(NamedTuple):
     def to_arrays(self) -> list[Array]:
         """Return float arrays to save: the totals, the mean's two parts, and the matrix."""
         totals = np.array([self.weight, self.count, self.is_factor], np.float64)
-        return [totals, self.origin, self.offset, self.matrix]
+        # A short factor is still the rows themselves, which must not leak into a model file.
+        matrix = _triangle(self.matrix) if self.is_factor else self.matrix
+        return [totals, self.origin, self.offset, matrix]
 
     @classmethod
     def from_arrays(cls, arrays: list[Any]) -> Scatter:
@@ -87,7 +89,18 @@ def merge(a: Scatter, b: Scatter) -> Scatter:
 
 def compress(factor: Array) -> Array:
     """Return a factor of the same products with no more rows than columns."""
-    return factor if len(factor) <= factor.shape[1] else np.asarray(np.linalg.qr(factor, "r"))
+    return factor if len(factor) <= factor.shape[1] else _triangle(factor)
+
+
+def _triangle(factor: Array) -> Array:
+    """Return the R of a QR. Each empty column would let a row through as it is."""
+    varying = factor.any(axis=0)
+    if varying.all():
+        return np.asarray(np.linalg.qr(factor, "r"))
+    narrow = np.linalg.qr(factor[:, varying], "r")
+    triangle = np.zeros((len(narrow), factor.shape[1]))
+    triangle[:, varying] = narrow
+    return triangle
 
 
 def _square_root(products: Array) -> Array:

@@ -11,6 +11,9 @@ from plainfit._base.checks import Array
 from plainfit._base.parameters import check_bool, check_real
 from plainfit._base.passes import products_of
 
+#: Weights that were scaled to sum to 1 may sum to this, which must not leave m - 1 above zero.
+WEIGHT_ROUNDING = 1 + 1e-5
+
 
 def covariance(
     X: Any, *, standardize: bool = False, ddof: float = 1, sample_weight: Any = None
@@ -50,9 +53,10 @@ def covariance(
 
 def require_rows(weight: float, ddof: float, *, weighted: bool) -> None:
     """Refuse a variance that would divide by nothing."""
-    if weight <= ddof:
+    if weight <= ddof * WEIGHT_ROUNDING:
         found = (
-            f"sample_weight counts repeats of rows, and sums to {weight:g}"
+            f"sample_weight counts repeats of rows, and sums to {weight:g}. Scale the "
+            "weights to sum to the number of rows"
             if weighted
             else f"X has {weight:g} sample(s)"
         )

@@ -15,6 +15,7 @@ from plainfit._base.blocks import Stream
 from plainfit._base.checks import is_sparse
 from plainfit._base.estimator import Estimator
 from plainfit._base.roles import Transformer
+from plainfit._base.splits import count_rows
 from plainfit._base.summary import Summary
 
 
@@ -301,7 +302,9 @@ def _fit_transform(step: Any, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
 
 def _transform(step: Any, X: Any) -> Any:
     if isinstance(X, Stream):
-        return Stream(lambda: ((step.transform(rows), y) for rows, y in X.read() if len(rows)))
+        return Stream(
+            lambda: ((step.transform(rows), y) for rows, y in X.read() if count_rows(rows))
+        )
     return step.transform(X)
 
 

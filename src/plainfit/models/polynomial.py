@@ -22,7 +22,7 @@ MOST_TERMS = 2**31 - 1  # also the most values in a sparse result
 MOST_VALUES = 2**33
 MOST_NAMES = 10_000_000
 _SHOWN_TERMS = 12
-_TASK_ROWS, _TASK_VALUES = 8192, 1 << 22
+_TASK_ROWS, _TASK_VALUES = 1 << 15, 1 << 22
 
 
 class PolynomialFeatures(Transformer):

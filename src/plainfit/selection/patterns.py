@@ -26,6 +26,7 @@ _MOST_PAIRED_COLUMNS = 30
 _MOST_WAVES = 120
 _MOST_CLASSES = 50
 _MOST_TERMS = 30
+_MINOR_GAIN = 0.05  # of the best term's: a term that gains less only tidies up after the others
 # Added to 2 log(candidates), which is about what the luckiest useless term scores.
 _CHANCE_MARGIN = 4.0
 # Far-out values are pulled in, so that no term can win by fitting a single row.
@@ -64,14 +65,12 @@ def _pattern_in_residuals(
     # Errors that follow the prediction itself are the mark of too strong a penalty.
     level = _z_scores(predicted.T)
     terms = np.vstack([terms, level, level**2, level**3])
+    words += 3 * ["a trend in the prediction itself"]
     chosen, left = _select_terms(terms, residuals)
     if not chosen:
         return Pattern()
     share = 1 - np.square(left).sum() / np.square(residuals).sum()
-    named = [words[term] for term in chosen if term < len(words)]
-    return Pattern(
-        float(share), tuple(dict.fromkeys(named or ["a trend in the prediction itself"]))
-    )
+    return Pattern(float(share), _worth_naming(chosen, words))
 
 
 def _pattern_in_classes(
@@ -85,7 +84,12 @@ def _pattern_in_classes(
     # A sign test on the rows where the two disagree, less a row for each term that was fitted.
     if not chosen or gained - len(chosen) <= 2 * np.sqrt((wrong != rival_wrong).sum()):
         return Pattern()
-    return Pattern(float(gained / wrong.sum()), tuple(dict.fromkeys(words[t] for t in chosen)))
+    return Pattern(float(gained / wrong.sum()), _worth_naming(chosen, words))
+
+
+def _worth_naming(gains: dict[int, float], words: list[str]) -> tuple[str, ...]:
+    least = _MINOR_GAIN * max(gains.values())
+    return tuple(dict.fromkeys(words[term] for term, gain in gains.items() if gain >= least))
 
 
 def _numeric_columns(X: Any) -> tuple[Matrix, list[str]]:
@@ -133,8 +137,8 @@ def _z_scores(rows: Matrix) -> Matrix:
     return np.clip(centred / np.where(spread > 0, spread, 1), -_LARGEST_Z, _LARGEST_Z)
 
 
-def _select_terms(terms: Matrix, targets: Matrix) -> tuple[list[int], Matrix]:
-    """Choose terms by forward least squares; return them and what they leave unexplained."""
+def _select_terms(terms: Matrix, targets: Matrix) -> tuple[dict[int, float], Matrix]:
+    """Choose terms by forward least squares; return each one's gain, and what they leave."""
     n_terms, n_rows = terms.shape
     basis = np.full((1, n_rows), n_rows**-0.5)
     left = targets - targets.mean(axis=0)
@@ -143,7 +147,7 @@ def _select_terms(terms: Matrix, targets: Matrix) -> tuple[list[int], Matrix]:
     outside, products = whole - np.square(terms @ basis[0]), terms @ left
     # The chance level rises with the number of independent targets, but far more slowly.
     n_targets = max(1, np.linalg.matrix_rank(left))
-    chosen: list[int] = []
+    chosen: dict[int, float] = {}
     while len(chosen) < min(_MOST_TERMS, n_rows // 4):
         gains = np.square(products).sum(axis=1) / np.where(outside > 1e-6 * whole, outside, np.inf)
         best = int(gains.argmax())
@@ -160,5 +164,5 @@ def _select_terms(terms: Matrix, targets: Matrix) -> tuple[list[int], Matrix]:
         products -= np.outer(overlap, step)
         left -= np.outer(direction, step)
         basis = np.vstack([basis, direction])
-        chosen.append(best)
+        chosen[best] = float(gains[best])
     return chosen, left

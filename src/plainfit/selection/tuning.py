@@ -91,7 +91,7 @@ class Tuning:
             f"that played no part in it, the {self.metric} is "
             f"{write_error(self.metric, self.test_error)} ({scores}).",
             f"Tried {count(len(self.params), 'choice')}, fitted to {count(n_training, 'row')} and "
-            f"compared on {n_validation:,} others.",
+            f"compared on {count(n_validation, 'other')}.",
             Table(["Choice", f"Training {self.metric}", f"Validation {self.metric}"], rows),
         )
 

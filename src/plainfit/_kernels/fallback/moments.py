@@ -49,14 +49,17 @@ def centred_products(
     """Write the centred sums of products. With `single`, short runs are summed in float32."""
     total = len(X) if weights is None else weights.sum()
     dtype = np.float32 if single else np.float64
-    rows = max(2 * EXACT_ROWS, PANEL_CELLS // len(shift))
+    rows = max(4 * EXACT_ROWS, PANEL_CELLS // len(shift))
     offset[:] = products[:] = 0
     with np.errstate(all="ignore"):
-        for panel, roots in _panels(X, y, weights, shift, dtype, rows):
+        # Subtracting is quicker with nothing to convert.
+        rounded: Floats = shift.astype(dtype if X.dtype == dtype and y is None else np.float64)
+        for panel, roots in _panels(X, y, weights, rounded, dtype, rows):
             offset += roots @ panel
             products += panel.T @ panel
         offset /= total
         products -= total * np.outer(offset, offset)
+        offset += rounded - shift
 
 
 def byte_products(X: NDArray[Any], shift: Floats, offset: Floats, products: Floats) -> bool:

@@ -70,12 +70,16 @@ cdef int by_tiles(const Rows* rows, const Affine* affine, real* out) noexcept no
     cdef real* strips = <real*> aligned(memory)
     cdef real* scores = strips + padded * width
     cdef real* panel = scores + PANEL_ROWS * strip
-    for k in range(outputs):
-        left = k - k % strip
+    cdef double factor
+    left = 0
+    while left < outputs:
         for j in range(width):
-            strips[left * width + j * strip + k - left] = <real> (
-                affine.directions[k * width + j] / (affine.scale[j] if affine.scale else 1)
-            )
+            factor = 1 / affine.scale[j] if affine.scale else 1
+            for k in range(min(strip, outputs - left)):
+                strips[left * width + j * strip + k] = <real> (
+                    affine.directions[(left + k) * width + j] * factor
+                )
+        left += strip
     start = 0
     while start < rows.count:
         count = min(<Py_ssize_t> PANEL_ROWS, rows.count - start)

@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource, as_dense, is_lazy, map_rows, row_source
+from plainfit._base.blocks import (
+    Block,
+    RowSource,
+    as_dense,
+    is_lazy,
+    is_weightless,
+    map_rows,
+    row_source,
+)
 from plainfit._base.checks import Array, check_finite, check_matrix, is_sparse, result_dtype
+from plainfit._base.incremental import Incremental
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
 from plainfit._base.projection import project
 from plainfit._base.roles import Transformer
@@ -26,7 +35,7 @@ SOLVERS = ("auto", "covariance", "svd", "gram", "randomized")
 _TINY = 2000  # cells
 
 
-class PCA(Transformer):
+class PCA(Incremental, Transformer):
     """Principal component analysis: the directions in which the data varies most.
 
     Parameters
@@ -86,7 +95,6 @@ class PCA(Transformer):
     n_components_: int
     n_samples_: float
     solver_: str
-    _seen: list[Array] | None  # the scatter so far, which partial_fit goes on from
 
     def __init__(
         self,
@@ -121,18 +129,18 @@ class PCA(Transformer):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those seen so far. The result is that of one `fit` on them all."""
+        if self._is_fitted and is_weightless(sample_weight):
+            return self
         source = row_source(X, sample_weight=sample_weight, sparse=True)
         seen, names = None, source.names
         if self._is_fitted:
-            self._check_names(source.names)
-            if source.n_features != self.n_features_in_:
-                raise self._wrong_width(source.n_features)
-            if self._seen is None:
+            self._check_columns(source)
+            seen, names = self._scatter, getattr(self, "feature_names_in_", None)
+            if seen is None:
                 raise ValueError(
                     f"The {self.solver_!r} solver keeps no summary of the rows to go on from. "
                     "Use partial_fit from the first batch, or fit with solver='svd'."
                 )
-            seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
         request = self._request(source.n_features)
         return self._keep(*tall.by_adding(seen, as_dense(source), request), request, source, names)
 
@@ -255,7 +263,7 @@ class PCA(Transformer):
             n_components_=len(axes),
             n_samples_=int(columns.weight) if columns.weight.is_integer() else columns.weight,
             solver_=spectrum.solver,
-            _seen=None if scatter is None else scatter.to_arrays(),
+            _scatter=scatter,
         )
         return self
 
@@ -283,16 +291,12 @@ class PCA(Transformer):
             raise ValueError("it has no components, or a negative variance")
         if self.scale_ is not None and not (self.scale_ > 0).all():
             raise ValueError("its scales are not all positive")
-        if (
-            self._seen is not None
-            and Scatter.from_arrays(self._seen).mean.shape != self.mean_.shape
-        ):
-            raise ValueError("its summary of the rows seen has the wrong width")
+        self._restore_scatter(len(self.mean_))
 
 
 def _quickest_solver(source: RowSource, request: Request) -> str:
     if not isinstance(source, Block):
-        return "covariance"
+        return "svd" if 0 < (source.n_rows or 0) < source.n_features else "covariance"
     rows, width = source.X.shape
     if isinstance(request.n_components, int):
         # A square matrix of the shorter side can cost more than a few passes with a thin one.

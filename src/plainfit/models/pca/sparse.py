@@ -32,7 +32,7 @@ def by_iteration(source: Block, request: Request) -> Spectrum:
 
     def to_columns(scores: Array) -> Array:
         scores = scores * roots
-        centring = scores.sum(axis=1)[:, None] * columns.mean
+        centring = np.einsum("km->k", scores)[:, None] * columns.mean
         return np.asarray(((X.T @ scores.T).T - centring) * inverse)
 
     def threaded(step: Callable[[Array], Array], vectors: Array) -> Array:

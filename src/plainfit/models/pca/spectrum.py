@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainfit._base.checks import Array
+from plainfit.models.covariance import WEIGHT_ROUNDING
 
 #: Products hold a variance to about 8 digits if it is at least this share of the largest.
 RESOLVED = 1e-7
@@ -67,7 +68,7 @@ class Columns(NamedTuple):
 
 def degrees_of_freedom(weight: float) -> float:
     """Return m - 1. The first row given to `partial_fit` has no spread to divide."""
-    return weight - 1 if weight > 1 else 1.0
+    return weight - 1 if weight > WEIGHT_ROUNDING else 1.0
 
 
 class Spectrum(NamedTuple):
@@ -87,6 +88,15 @@ class Spectrum(NamedTuple):
         # Centred rows span one dimension fewer than their number: the rest are known to be empty.
         real = min(self.kept(request), len(self.squares), self.columns.rows - 1)
         return real < 1 or bool(self.squares[real - 1] > share * self.squares[0])
+
+
+def from_rows(
+    columns: Columns, rows: Array, values: Array, left: Array, request: Request
+) -> Spectrum:
+    """Return the spectrum of centred rows, given the leading eigenpairs of their Gram matrix."""
+    kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
+    weighted = np.asarray(left[:kept].astype(rows.dtype) @ rows, np.float64)
+    return from_weighted_axes(columns, weighted, "gram")
 
 
 def from_weighted_axes(columns: Columns, weighted: Array, solver: str) -> Spectrum:

@@ -16,14 +16,16 @@ from plainfit.models.pca.spectrum import (
     Columns,
     Request,
     Spectrum,
+    from_rows,
 )
 
 _QUICK_QR = 1 << 22  # rows x columns², below which a whole QR takes about a millisecond
+_MOSTLY_PRODUCTS = 30  # rows a column, from which products take longer than decomposing them
 
 
 def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Spectrum, Scatter]:
     """One pass for the products; with `refine`, another for what they cannot resolve."""
-    if source.dtype == np.float32 and source.n_features >= WIDE and request.n_components:
+    if _may_try_single(source, request):
         scatter = products_of(source, single=True)
         spectrum = decompose(scatter, request.in_single())
         if spectrum.resolves(request, RESOLVED_IN_SINGLE):
@@ -37,6 +39,14 @@ def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Sp
     if len(spectrum.squares) < np.count_nonzero(scatter.squares):
         spectrum = decompose(scatter, request._replace(n_components=None))
     return _refine(source, spectrum, scatter)
+
+
+def _may_try_single(source: RowSource, request: Request) -> bool:
+    """Products in float32 take half the time, but may prove too coarse once decomposed."""
+    width = source.n_features
+    if source.dtype != np.float32 or width < WIDE or not request.n_components:
+        return False
+    return eigen.is_few(request, width) or (source.n_rows or np.inf) >= _MOSTLY_PRODUCTS * width
 
 
 def by_svd(source: RowSource, request: Request) -> tuple[Spectrum, Scatter]:
@@ -55,13 +65,26 @@ def by_adding(seen: Scatter | None, batch: RowSource, request: Request) -> tuple
         return products.count > batch.n_features and tried[0].resolves(request)
 
     scatter = extend(seen, batch, is_resolved)
-    return decompose(scatter, request) if scatter.is_factor else tried[0], scatter
+    if not scatter.is_factor:
+        return tried[0], scatter
+    if len(scatter.matrix) >= WIDE and scatter.count <= batch.n_features:
+        columns = _columns(scatter, request)
+        factor = scatter.matrix if columns.scale is None else scatter.matrix / columns.scale
+        spectrum = from_rows(columns, factor, *eigen.enough(factor @ factor.T, request), request)
+        if spectrum.resolves(request):
+            return spectrum, scatter
+    return decompose(scatter, request), scatter
+
+
+def _columns(scatter: Scatter, request: Request) -> Columns:
+    totals = scatter.weight, scatter.count
+    return Columns.of(*totals, scatter.mean, scatter.squares, request.standardize)
 
 
 def decompose(scatter: Scatter, request: Request) -> Spectrum:
     """Return the components of the columns that vary. Constant ones get a weight of exactly 0."""
-    squares, matrix = scatter.squares, scatter.matrix
-    columns = Columns.of(scatter.weight, scatter.count, scatter.mean, squares, request.standardize)
+    columns = _columns(scatter, request)
+    squares, matrix = columns.squares, scatter.matrix
     if columns.scale is not None:
         matrix = matrix / columns.scale
         if not scatter.is_factor:

@@ -11,13 +11,7 @@ from plainfit._base.checks import Array
 from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
-from plainfit.models.pca.spectrum import (
-    RESOLVED_IN_SINGLE,
-    Columns,
-    Request,
-    Spectrum,
-    from_weighted_axes,
-)
+from plainfit.models.pca.spectrum import RESOLVED_IN_SINGLE, Columns, Request, Spectrum, from_rows
 
 _EXACT_ROWS = 1000  # up to here, all of a Gram matrix's eigenvalues cost little
 _GRAM_PRODUCTS, _RANDOMIZED_PRODUCTS = 14, 10
@@ -79,6 +73,4 @@ def _solve(centred: Array, columns: Columns, request: Request, solver: str) -> S
         values, left = eigen.approximate(multiply, size, request, _GRAM_PRODUCTS)
     else:
         values, left = eigen.enough(gram.astype(np.float64, copy=False), request)
-    kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
-    weighted = np.asarray(left[:kept].astype(dtype) @ centred, np.float64)
-    return from_weighted_axes(columns, weighted, solver)
+    return from_rows(columns, centred, values, left, request)._replace(solver=solver)

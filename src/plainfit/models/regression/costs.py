@@ -134,13 +134,13 @@ class RowCost(Cost):
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
         sums = error_sums(self._parts, self.centre, theta, fit)
         with np.errstate(all="ignore"):
-            share = 1 / self.columns.weight
-            costs, gradient = sums[:, 0] * share, sums[:, 1:] * share
+            sums *= 1 / self.columns.weight
+            costs, gradient = sums[:, 0], sums[:, 1:]
             if self._is_penalised:
                 pull = theta[:, 1:] * self.penalty
                 gradient[:, 1:] += pull
                 costs += np.einsum("ij,ij->i", pull, theta[:, 1:])
-        return costs / 2, gradient
+        return costs / 2, np.ascontiguousarray(gradient)
 
     def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
         rates = rate * self.scales

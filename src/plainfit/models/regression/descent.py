@@ -14,6 +14,7 @@ from plainfit.models.regression.costs import Cost
 from plainfit.models.regression.problem import Line, Settings
 
 MOST_PATH_VALUES = 1 << 21
+_WIDEST_PATH = 4096  # past this many parameters, keeping each step slows sparse descent
 _ROUNDING = 1e-11  # a rise in cost of less than this share of its scale proves nothing
 _FINEST_TOL = 1e-13
 _FLAT = 1e-14  # a direction with less curvature than this is made of rounding errors
@@ -33,7 +34,7 @@ class Trail:
         self.steps = -1
         self.converged = False
         self._costs: list[Array] = []
-        self._path: list[Array] | None = []
+        self._path: list[Array] | None = [] if self.theta.size <= _WIDEST_PATH else None
 
     def extend(self, path: Array, costs: Array) -> None:
         """Add models (s, t, 1 + n) and their costs (s, t). The first call includes the start."""
@@ -115,13 +116,11 @@ def by_conjugate_gradients(
     least curvature met, on the scaled columns: if it is tiny, a small gradient proves little.
     """
     theta = trail.theta.copy()
-    costs, gradient = cost.evaluate(theta)
     if trail.steps < 0:
-        trail.add(theta, costs)
-    if cost.fit_intercept:
-        # About the mean, the level does not interact with the slopes: one step settles it.
-        theta[:, 0] -= gradient[:, 0]
-        costs, gradient = cost.evaluate(theta)
+        trail.add(theta, cost.at_start(theta))
+    # About the mean, the best level does not depend on the slopes.
+    theta[:, 0] = cost.columns.y_mean * cost.fit_intercept
+    costs, gradient = cost.evaluate(theta)
     scales = np.append(0, scales[1:])
     direction = -scales * gradient
     state = np.array([costs, -np.einsum("ij,ij->i", gradient, direction), np.ones(len(theta))])

@@ -58,7 +58,9 @@ def _by_rows(system: System, A: Array, b: Array) -> Array | None:
     gram.flat[:: len(A) + 1] += alpha + 16 * EPSILON * gram.diagonal().max()
     slopes = np.linalg.solve(gram, b).T @ A
     gradient = (A @ slopes.T - b).T @ A + alpha * slopes
-    allowed = 1e-11 * np.outer(np.sqrt(system.y_squares), np.sqrt(squared_norms(A) + alpha))
+    columns = system.columns
+    squares = (columns.variance + (columns.mean - system.centre) ** 2)[system.used] * columns.weight
+    allowed = 1e-11 * np.outer(np.sqrt(system.y_squares), np.sqrt(squares / units**2 + alpha))
     if not (abs(gradient) <= allowed).all():
         if A.shape[1] <= _WIDEST_SVD:
             return None

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from plainfit._base.scatter import Scatter
 from plainfit.models.regression.inputs import Targets
 from plainfit.models.regression.problem import Line
 
@@ -73,8 +72,5 @@ def check_loaded(model: Any) -> None:
         by_target += [model.intercept_stderr_, model.coef_stderr_[..., 0]]
     if any(value is None or np.shape(value) != model.coef_.shape[:-1] for value in by_target):
         raise ValueError("its arrays are for different numbers of targets")
-    targets, width = np.atleast_2d(model.coef_).shape
-    if len(model.target_names_) != targets:
+    if len(model.target_names_) != len(np.atleast_2d(model.coef_)):
         raise ValueError("it does not have one name for each target")
-    if model._seen is not None and len(Scatter.from_arrays(model._seen).origin) != width + targets:
-        raise ValueError("its summary of the rows seen has the wrong width")

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from plainfit._base import metrics
-from plainfit._base.blocks import checked_block, is_lazy, map_rows, row_source
-from plainfit._base.checks import (
-    Array,
-    is_sparse,
-    raise_non_finite,
-    result_dtype,
-)
+from plainfit._base.blocks import Block, checked_block, is_lazy, is_weightless, map_rows, row_source
+from plainfit._base.checks import Array, is_sparse, raise_non_finite, result_dtype
 from plainfit._base.errors import warn_not_converged
+from plainfit._base.incremental import Incremental
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
 from plainfit._base.projection import project
 from plainfit._base.roles import Regressor
@@ -34,7 +31,7 @@ from plainfit.models.regression.problem import Line, Settings
 _WIDEST_KEPT = 1024  # beyond this many columns, their summary would dwarf the model
 
 
-class LinearRegression(Regressor):
+class LinearRegression(Incremental, Regressor):
     """Least squares, solved exactly or by gradient descent.
 
     The cost is (sum of squared errors + alpha * sum of squared slopes) / 2m, for m rows.
@@ -80,7 +77,7 @@ class LinearRegression(Regressor):
     loss_curve_ : ndarray of shape (n_iter_ + 1,)
         The cost at the start and after each step. The exact solver takes one step.
     path_ : ndarray of shape (n_iter_ + 1, 1 + n) or (n_iter_ + 1, t, 1 + n), or None
-        The intercept and slopes at those points. None past two million values, or once loaded.
+        The intercept and slopes at those points. None if that is very large, or once loaded.
     n_iter_ : int
     converged_ : bool
     solver_ : {"exact", "gd"}
@@ -110,7 +107,6 @@ class LinearRegression(Regressor):
     converged_: bool
     solver_: str
     target_names_: list[str]
-    _seen: list[Array] | None
 
     def __init__(
         self,
@@ -170,22 +166,22 @@ class LinearRegression(Regressor):
 
         Only a summary of earlier rows is kept, so `batch_size` has no effect here.
         """
+        if self._is_fitted and is_weightless(sample_weight):
+            return self
         settings, seen = self._settings(), None
         source = checked_source(X, y, sample_weight)
         names: Any = source.names
         targets = Targets.of(y, count_targets(source))
         if self._is_fitted:
-            self._check_names(names)
-            if source.n_features != self.n_features_in_:
-                raise self._wrong_width(source.n_features)
+            self._check_columns(source)
             given, targets = targets, Targets(self.target_names_, self.coef_.ndim == 1)
             given.check_like(targets)
-            if self._seen is None:
+            seen, names = self._scatter, getattr(self, "feature_names_in_", None)
+            if seen is None:
                 raise ValueError(
                     "This model was fitted without keeping a summary of its rows, so none can be "
                     "added. Use partial_fit from the first batch on."
                 )
-            seen, names = Scatter.from_arrays(self._seen), getattr(self, "feature_names_in_", None)
         return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
 
     def predict(self, X: Any) -> Any:
@@ -194,18 +190,26 @@ class LinearRegression(Regressor):
             self._check_fitted()
             width = None if self.coef_.ndim == 1 else len(self.coef_)
             return map_rows(self.predict, X, width, result_dtype(row_source(X)))
-        predicted = self._predict(self._check_rows(X, sparse=True))
+        rows = self._check_rows(X, sparse=True)
+        predicted = self._predict(rows, result_dtype(rows))
         return predicted[:, 0] if self.coef_.ndim == 1 else predicted
 
     def predict_one(self, x: Any) -> Any:
         """Return the prediction for one row of shape (n,): a float, or one for each target."""
-        predicted = self._predict(self._check_row(x))
+        row = self._check_row(x)
+        predicted = self._predict(row, result_dtype(row))
         return float(predicted[0]) if self.coef_.ndim == 1 else predicted
 
     def loss(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the sum of squared errors over 2m on any rows, without the penalty."""
-        rows = self._check_rows(X, sparse=True)
-        return metrics.cost(y, self._predict(rows, np.float64), sample_weight=sample_weight)
+        if not is_lazy(X):
+            rows = self._check_rows(X, sparse=True)
+            return metrics.cost(y, self._predict(rows, np.float64), sample_weight=sample_weight)
+        self._check_fitted()
+        source = checked_source(X, y, sample_weight)
+        self._check_columns(source)
+        squares, weight = source.reduce(self._weighted_loss, operator.add)
+        return float(squares / weight)
 
     def summary(self) -> Summary:
         """Return the estimates with their errors and tests, and what they mean in words."""
@@ -254,14 +258,24 @@ class LinearRegression(Regressor):
             return None
         return nested_costs(data, order, starts, sizes, held_out, settings)
 
-    def _predict(self, rows: Any, dtype: Any = None) -> Array:
+    def _weighted_loss(self, block: Block) -> Array:
+        weight = block.n_rows if block.weights is None else block.weights.sum()
+        return np.array([weight and weight * self.loss(block.X, block.y, block.weights), weight])
+
+    def _predict(self, rows: Any, dtype: Any) -> Array:
+        """Work in float64 whatever the type: large terms often cancel against the intercept."""
         slopes = self.coef_.reshape(-1, self.n_features_in_)
         if not is_sparse(rows):
             intercepts = np.empty(len(slopes))
             intercepts[:] = self.intercept_
             names = getattr(self, "feature_names_in_", None)
-            return project(rows, slopes, offsets=intercepts, names=names, dtype=dtype)
-        predicted = np.asarray(rows @ slopes.T + self.intercept_, dtype or result_dtype(rows))
+            predicted = project(rows, slopes, offsets=intercepts, names=names, dtype=np.float64)
+            if dtype == np.float64:
+                return predicted
+        else:
+            predicted = rows @ slopes.T + self.intercept_
+        with np.errstate(over="ignore"):
+            predicted = predicted.astype(dtype, copy=False)
         if not np.isfinite(predicted).all():
             raise_non_finite(rows)
         return predicted
@@ -294,11 +308,12 @@ class LinearRegression(Regressor):
                 f"{advice}; or set tol=None if you want just this many steps."
             )
         attributes = fitted_attributes(line, bool(self.fit_intercept), targets)
-        kept = None if scatter is None else scatter.to_arrays()
-        self._set_fitted(len(line.columns.mean), names, solver_=solver, _seen=kept, **attributes)
+        width = len(line.columns.mean)
+        self._set_fitted(width, names, solver_=solver, _scatter=scatter, **attributes)
         return self
 
     def _after_load(self) -> None:
         self._settings()
         check_loaded(self)
+        self._restore_scatter(self.coef_.shape[-1] + len(self.target_names_))
         self.path_ = None

@@ -44,8 +44,9 @@ class Columns(NamedTuple):
         return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
 
     def sample_variance(self) -> Array:
-        """Divide by m - 1, counting weights as repeats, as far as their total allows."""
-        return np.asarray(self.variance * (self.weight / max(self.weight - 1, self.weight / 2)))
+        """Divide by m - 1. Weights count as repeats, unless they sum to less than two rows."""
+        rows = self.weight if self.weight >= 2 else max(self.count, 2)
+        return np.asarray(self.variance * (rows / (rows - 1)))
 
     def squared_units(self, standardize: bool) -> Array:
         """Return the square of the unit in which descent and the penalty see each column."""

@@ -99,6 +99,8 @@ def _chance(p: float) -> str | None:
 
 def _describe_errors(model: LinearRegression, outcome: str, r2: float, noise: float) -> str:
     freedom = model.residual_df_
+    if r2 == 1 and not noise and not model.coef_.any():
+        return f"{outcome} never varies, so there is nothing to explain."
     if not freedom:
         return (
             f"R² is {number(r2)} on the training rows, but there are too few rows for this many "

@@ -13,7 +13,7 @@ from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit.models.regression.problem import EPSILON, Columns
 
-_LEAST_TASK, _MOST_TASK = 1 << 20, 1 << 24  # in stored values
+_LEAST_TASK, _MOST_TASK = 1 << 19, 1 << 24  # in stored values
 _SPARSE_COST = 4  # a stored value takes about as long as this many dense ones
 
 
@@ -28,7 +28,7 @@ def cut(block: Block) -> list[Block]:
     sparse = is_sparse(block.X)
     work = stored_values(block) * (_SPARSE_COST if sparse else 1)
     # Each task gives back a whole gradient, so it must be much longer than one.
-    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 16 * width)
+    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 32 * width)
     if work <= task:
         return [block]
     parts = even_slices(count, -(-count * task // work))
