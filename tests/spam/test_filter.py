@@ -44,7 +44,13 @@ def test_no_evidence_is_never_spam(spam_share):
 
 @pytest.mark.parametrize(
     ("spam", "ham", "settings"),
-    [(1, 0, {}), (True, False, {}), ("Junk", "ok", {}), ("bad", "good", {"spam_label": "bad"})],
+    [
+        (1, 0, {}),
+        (True, False, {}),
+        ("Junk", "x", {}),
+        ("bad", "Good", {}),
+        ("a", "b", {"spam_label": "a"}),
+    ],
 )
 def test_any_two_labels(model, spam, ham, settings):
     other = pf.SpamFilter(**settings).fit(MESSAGES, [spam if x == "spam" else ham for x in LABELS])

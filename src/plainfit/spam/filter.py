@@ -21,6 +21,7 @@ from plainfit.spam.features import header_terms, mail_encoder
 from plainfit.spam.scoring import PARTS, Mistakes, Scorer
 
 _SPAM_NAMES = ("spam", "junk")
+_HAM_NAMES = ("ham", "good", "ok", "inbox", "legit", "legitimate", "normal", "safe", "not spam")
 _MANY_MESSAGES = 1_000  # from here on, a word that only one message holds is noise
 
 
@@ -49,8 +50,8 @@ class SpamFilter(Classifier):
         The share of good mail that may be flagged, such as 0.001. By default a message is flagged
         when it is more likely spam than not.
     spam_label : optional
-        The label of spam. By default it is the one called "spam" or "junk" or, failing that, the
-        one that sorts last, such as 1 or True.
+        The label of spam. By default it is the one called "spam" or "junk", or the one opposite
+        a name such as "ham" or "good". Failing that, it is the one that sorts last, as 1 or True.
     stem : str or None, default "english"
         The language of the stemmer.
     test_fraction : float, default 0
@@ -301,8 +302,8 @@ def _spam_class(labels: list[Any], spam_label: Any) -> int:
             f"{labels[:5]}. Use one for spam and one for good mail."
         )
     if spam_label is None:
-        first, second = (str(label).strip().lower() in _SPAM_NAMES for label in labels)
-        return 0 if first and not second else 1
+        first, second = (str(label).strip().lower() for label in labels)
+        return 0 if first in _SPAM_NAMES or second in _HAM_NAMES else 1
     if spam_label not in labels:
         raise ValueError(f"spam_label is {spam_label!r}, but the labels are {labels}.")
     return labels.index(spam_label)

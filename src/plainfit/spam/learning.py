@@ -87,8 +87,9 @@ class _Section:
     def path(self, is_spam: Array, training: Array, Cs: Sequence[float], held: Array) -> list[_Fit]:
         """Fit to the `training` messages at each C, and give the margins of the `held` ones."""
         rows, width = self.rows, int(self.terms.sum())
+        columns = rows.indices.astype(np.intp)  # or NumPy would convert them at each use
         scales = _column_scales(rows, width, is_spam, training)
-        squares = row_sums(rows, (scales**2).take(rows.indices))
+        squares = row_sums(rows, (scales**2).take(columns))
         known = squares[training & (squares > 0)]
         usual = np.median(known) if len(known) else 1.0
         scales, row_scales = scales / np.sqrt(usual), shrinkage(squares / usual)
@@ -100,12 +101,12 @@ class _Section:
 
         if len(held) < len(is_spam):
             picked = X[held]
-            rows = Rows(picked.indptr, picked.indices)
+            rows, columns = Rows(picked.indptr, picked.indices), picked.indices.astype(np.intp)
         fits = []
         for fitted in path:
             weights = fitted.coef_[0] * scales * (_HEADER_SAY if self.is_header else 1)
             intercept = float(fitted.intercept_[0])
-            margins = intercept + row_sums(rows, weights.take(rows.indices)) * row_scales[held]
+            margins = intercept + row_sums(rows, weights.take(columns)) * row_scales[held]
             fits.append(_Fit(weights, scales, intercept, margins))
         return fits
 

@@ -176,7 +176,7 @@ def _read_stream(
 
 def _is_cut_mbox(path: str, start: bytes) -> bool:
     """Tell an mbox whose first line is damaged or lost from one message that quotes an mbox."""
-    if _MBOX_NAME.search(path[-8:]):
+    if _MBOX_NAME.search(path):
         return True
     return not _HEADER_START.match(start) and _SEPARATOR.search(start) is not None
 

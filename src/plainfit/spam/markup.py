@@ -17,7 +17,7 @@ _MARKUP = re.compile(
           | style(?![^\s/>]) .*? (?:</style[^>]*+>?|(?=<body)|\Z)
           | title(?![^\s/>]) [^<]*+
         )
-      | (/?[a-zA-Z][^\s/>]*+) ({_ATTRIBUTES}) >?
+      | (/?[a-zA-Z][^\t-\r\ />]*+) ({_ATTRIBUTES}) >?
       | !--(?:-?>|.*?(?:--!?>|\Z))
       | [!?/][^>]*+>?
     )""",
@@ -107,8 +107,8 @@ def _hidden_spans(names: list[str], attributes: list[str]) -> list[tuple[int, in
             unclosed.setdefault(name, []).append(index)
         elif starts := unclosed.get(name[1:]):
             start = starts.pop()
-            style = hiding.get(attributes[start])
-            if style and _hides(style, has_children=index > start + 1, may_reappear=may_reappear):
+            style = hiding.get(attributes[start], {})
+            if _hides(style, has_children=index > start + 1, may_reappear=may_reappear):
                 while spans and spans[-1][1] > start:
                     start = min(start, spans.pop()[0])
                 spans.append((start, index))

@@ -153,3 +153,12 @@ def test_memory_does_not_follow_the_text(monkeypatch):
     tracemalloc.stop()
     assert model.n_documents_ == 500
     assert peak < 1_000_000
+
+
+def test_words_remembered_from_earlier_calls_change_no_row():
+    texts = ["Offers of gifts", "a gift offered", "meetings", "", "Meeting offers"]
+    model = pf.PresenceVectorizer()
+    wanted = model.fit_transform(texts).toarray()
+    for text, row in zip(texts * 2, [*wanted, *wanted], strict=True):
+        np.testing.assert_array_equal(model.transform_one(f"{text} unheard"), row)
+    assert model.fit(["gifts and flowers"]).transform_one("gifts").tolist() == [0, 0, 1]
