@@ -87,3 +87,16 @@ def test_slices_cover_everything_once_and_evenly(length, most):
     sizes = [len(part) for part in parts]
     assert [item for part in parts for item in part] == list(range(length))
     assert max(sizes) <= min(most, min(sizes) + 1)
+
+
+def test_tasks_go_on_while_a_result_is_being_folded():
+    late_task_started = threading.Event()
+    overlapped = []
+
+    def task(item):
+        if item == 8:
+            late_task_started.set()
+
+    with limit_threads(8):
+        fold_tasks(task, range(9), lambda _: overlapped.append(late_task_started.wait(10)))
+    assert overlapped == [True] * 9

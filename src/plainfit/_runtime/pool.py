@@ -108,35 +108,46 @@ def fold_tasks(
         fold(task(items[0]))
         return
     pending = iter(range(len(items)))
-    turn = threading.Condition()
+    change = threading.Condition()
     ready: dict[int, Result | Exception] = {}
     folded = 0
+    folder: int | None = None  # the rank that is folding, while the others go on with tasks
     stopped = False
 
+    def fold_next(rank: int) -> bool:
+        nonlocal folded, folder
+        with change:
+            if folder not in (None, rank):
+                return False
+            if stopped or folded not in ready:
+                folder = None
+                return False
+            folder, result = rank, ready.pop(folded)
+            folded += 1
+            change.notify_all()
+        if isinstance(result, Exception):
+            raise result
+        fold(result)
+        return True
+
     def work(rank: int, size: int) -> None:
-        nonlocal folded, stopped
+        nonlocal stopped
         try:
             for index in pending:
                 try:
                     ready[index] = task(items[index])
                 except Exception as error:
                     ready[index] = error
-                with turn:
-                    while folded in ready and not stopped:
-                        result = ready.pop(folded)
-                        if isinstance(result, Exception):
-                            raise result
-                        fold(result)
-                        del result
-                        folded += 1
-                    turn.notify_all()
-                    turn.wait_for(lambda: stopped or len(ready) <= size)
+                while fold_next(rank):
+                    pass
+                with change:
+                    change.wait_for(lambda: stopped or len(ready) <= size)
                 if stopped:
                     return
         except BaseException:
-            with turn:
+            with change:
                 stopped = True
-                turn.notify_all()
+                change.notify_all()
             raise
 
     run_team(work, len(items))
