@@ -176,3 +176,11 @@ def test_awkward_problems_converge_and_stay_there(seed):
     longer = pf.LinearSVC(**settings, tol=None, max_iter=model.n_iter_ + 40).fit(X, y)
     # Rounding a margin of 1 leaves a little loss, which a hard margin's tiny objective would show.
     assert reached(model, X, y) == pytest.approx(reached(longer, X, y), 2e-4, 1e-8 * model.C)
+
+
+@pytest.mark.parametrize("scale", [1e5, 1e8])
+def test_further_iterations_never_raise_the_objective(scale):
+    X, y = problem(20, 80)
+    X *= scale
+    brief, long = (pf.LinearSVC(loss="hinge", tol=t, max_iter=200).fit(X, y) for t in (1e-4, None))
+    assert reached(long, X, y) / reached(brief, X, y) < 1 + 1e-9

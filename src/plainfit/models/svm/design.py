@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import _kernels
+from plainfit._base.blocks import copy_rows
 from plainfit._base.checks import Array, Names, raise_non_finite
 from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit.models.svm.sparse_rows import SparseRows, centre_full_columns, compress
@@ -185,4 +186,4 @@ def _quickest_form(X: Array | SparseRows) -> Array | SparseRows:
         sample = X[:: n_rows // 64 | 1]
         if np.count_nonzero(sample != 0) < SPARSE_BELOW * sample.size:
             return compress(X)
-    return X if X.strides[1] == X.itemsize else np.ascontiguousarray(X)
+    return X if X.strides[1] == X.itemsize else copy_rows(X, np.arange(n_rows))

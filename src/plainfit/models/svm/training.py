@@ -22,6 +22,9 @@ from plainfit.models.svm.sweeps import Sweeper
 DENSE_PASSES, SPARSE_PASSES = 50, 500
 TOO_HARD_TO_SWEEP = 100.0  # if the table is also tall
 COST_LIMIT = 1e100
+# Rounding leaves support rows a hair inside the margin. With huge columns the penalty is so tiny
+# that their hinge losses would be most of the objective, so the weights are stretched to clear it.
+CLEARANCE = 1 + 1e-10
 
 
 class Settings(NamedTuple):
@@ -96,6 +99,8 @@ class Trainer:
             iterations += 1
             if tol is not None and gap <= tol:
                 break
+        if not squared:
+            problem.weights *= CLEARANCE
         problem.settle_intercept()
         support = np.not_equal(pulls, 0).nonzero()[0]
         self._pulls[model] = support, pulls[support]
