@@ -93,6 +93,16 @@ class TestInOneProcess:
         predicted = model.predict(frame[["a", "b"]]).compute()
         assert np.mean(predicted == frame.kind.compute()) > 0.8
 
+    def test_outliers_and_result_types_are_as_in_memory(self, rng):
+        X = rng.standard_normal((900, 3), dtype=np.float32)
+        y = X[:, 0] > 0
+        X[5, 0] = 1e6
+        blocks = da.from_array(X, 200)
+        model = pf.MLPClassifier((8,), max_iter=1).fit(blocks, y)
+        assert 1 < model.input_scale_[0] < 3
+        for lazy_result in (model.predict_proba(blocks), model.hidden_activations(blocks)):
+            assert lazy_result.dtype == lazy_result.compute().dtype == np.float32
+
     def test_a_bad_value_is_traced_to_its_block(self):
         X = np.ones((40, 2))
         X[25, 1] = np.nan

@@ -7,6 +7,7 @@ import pytest
 
 from plainfit import _kernels
 from plainfit._kernels.networks import (
+    WILD_LOSS,
     Architecture,
     Dropout,
     Examples,
@@ -89,6 +90,18 @@ def test_training_matches_the_twin(seed):
     ours, twin = (run(k, network, layers, examples, order, batch, rule, dropout) for k in KERNELS)
     for got, wanted in zip(ours, twin, strict=True):
         np.testing.assert_allclose(got, wanted, atol=1e-4 * np.abs(wanted).max(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_wild_row_pulls_no_harder_for_being_wilder(kernel, outputs):
+    network, order = Architecture((1, outputs), Units.RELU, Units.SOFTMAX), np.zeros((1, 1), int)
+    layers = [np.float32([np.arange(outputs) - 1, np.zeros(outputs)])]
+    for size in (1e3, 1e9):
+        examples = Examples(np.array([[size]]), np.zeros(1), np.float32([1]), np.int32([0]))
+        losses, _, velocity = run(kernel, network, layers, examples, order, 1, Rule.MOMENTUM)
+        slope = -WILD_LOSS * size / losses.item()
+        assert velocity[0] == pytest.approx(-0.02 * (0.5 * slope - 0.01), rel=1e-5)
 
 
 def reference_loss(layers, X, targets, hidden, output, masks):

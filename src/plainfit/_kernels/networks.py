@@ -23,6 +23,9 @@ PANEL = 64
 ADAM_FIRST_DECAY = 0.9
 ADAM_SECOND_DECAY = 0.999
 ADAM_EPSILON = 1e-8
+#: A row whose cross-entropy is above this has huge inputs, and one step on it could undo all the
+#: others. Adam and momentum scale its gradient down by as much as it exceeds this.
+WILD_LOSS = 20.0
 
 
 class Units(IntEnum):

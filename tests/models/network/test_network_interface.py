@@ -76,6 +76,7 @@ def test_shapes_and_types_of_results():
     regressor = pf.MLPRegressor(3, max_iter=1)
     assert regressor.fit(X, X[:, 0]).predict(X).shape == (4,)
     assert regressor.predict_one(X[1]) == pytest.approx(regressor.predict(X)[1])
+    assert [regressor.predict(X.astype(t)).dtype for t in "Bfdq"] == ["f4", "f4", "f8", "f8"]
     assert regressor.fit(X, X).predict(X).shape == (4, 2)
 
 

@@ -10,6 +10,7 @@ from plainfit._kernels.networks import (
     ADAM_EPSILON,
     ADAM_FIRST_DECAY,
     ADAM_SECOND_DECAY,
+    WILD_LOSS,
     Architecture,
     Doubles,
     Dropout,
@@ -26,6 +27,7 @@ from plainfit._kernels.networks import (
 Array = NDArray[Any]
 
 _BLOCK_CELLS = 1 << 20
+_CACHED_CELLS = 1 << 15
 _NEGLIGIBLE = 1e-18  # even its square is not denormal, and denormal numbers are slow
 _STEPS_BETWEEN_FLUSHES = 64
 
@@ -95,6 +97,8 @@ class Run:
                     inputs[-1] *= factors[index]
 
         losses, deltas = _losses(sums, targets[rows], output)
+        if output != Units.IDENTITY and self._update.rates is not None and losses.max() > WILD_LOSS:
+            deltas *= WILD_LOSS / np.maximum(losses[:, None], WILD_LOSS)
         if row_weights is not None:
             losses *= row_weights[rows]
             deltas *= row_weights[rows, None]
@@ -117,7 +121,11 @@ class Run:
                     deltas *= factors[index - 1]
                     inputs[index] *= self._dropout.kept_share
                 deltas *= _slope(inputs[index], hidden)
-            self._descend(weights, gradient, *state)
+            # An update makes a dozen passes, so it takes only what the cache holds at a time.
+            height = _CACHED_CELLS // weights.shape[1] + 1
+            for top in range(0, len(weights), height):
+                parts = (array[top : top + height] for array in (weights, gradient, *state))
+                self._descend(slice(len(weights) - 1 - top), *parts)
 
     def _dropout_factors(self, place: tuple[int, slice]) -> list[Floats]:
         hidden_sizes = self._architecture.sizes[1:-1]
@@ -126,14 +134,15 @@ class Run:
         windows = np.lib.stride_tricks.sliding_window_view(self._dropout.factors, sum(hidden_sizes))
         return np.split(windows[self._dropout.starts[place]], np.cumsum(hidden_sizes)[:-1], axis=1)
 
-    def _descend(self, weights: Floats, gradient: Floats, first: Floats, *more: Floats) -> None:
+    def _descend(self, penalised: slice, *arrays: Floats) -> None:
+        weights, gradient, first, *more = arrays
         update = self._update
         if update.rates is None or update.shrinks is None:
             first += gradient
             return
-        gradient[:-1] += update.penalty * weights[:-1]
+        gradient[penalised] += update.penalty * weights[penalised]
         if update.shrinks[self.done] < 1:
-            weights[:-1] *= update.shrinks[self.done]
+            weights[penalised] *= update.shrinks[self.done]
         if update.rule == Rule.MOMENTUM:
             gradient *= update.rates[self.done]
             first *= update.momentum
@@ -175,22 +184,23 @@ def predict(
     """
     rows = _as_matrix(X).reshape(-1, len(offset))
     results = out.reshape(rows.shape[0], -1)
-    # A BLAS rounds a row differently in another batch, which float64 results would show.
-    matrices = [matrix.astype(out.dtype, copy=False) for matrix in coefs]
+    # A BLAS rounds a row differently in another batch. Hide that from float64 results if cheap.
+    dtype = out.dtype if sum(matrix.size for matrix in coefs) <= _CACHED_CELLS else np.float32
+    matrices = [matrix.astype(dtype, copy=False) for matrix in coefs]
     biases = [intercepts[0] + offset @ coefs[0] if offset.any() else intercepts[0], *intercepts[1:]]
-    height = max(1, _BLOCK_CELLS // max(rows.size // len(results), *map(len, biases)))
+    height = max(1, _BLOCK_CELLS // max(rows.size // len(results) // 8, *map(len, biases)))
     with np.errstate(all="ignore"):
         for start in range(0, len(results), height):
             values = rows[start : start + height]
             if isinstance(values, np.ndarray):
-                values = _shifted(values, offset, out.dtype)
-                if rows.dtype.kind == "f" and not _is_finite(values):
-                    return False
-            for matrix, bias in zip(matrices[:-1], biases, strict=False):
-                values = values @ matrix
-                values += bias.astype(out.dtype)
-                values = _activate(values, hidden)
-            scores = values @ matrices[-1]
+                values = _shifted(values, offset, dtype)
+            values = values @ matrices[0]
+            if not _is_finite(values):  # before an activation can hide it
+                return False
+            for bias, matrix in zip(biases, matrices[1:], strict=False):
+                values += bias.astype(dtype)
+                values = _activate(values, hidden) @ matrix
+            scores = values.astype(out.dtype, copy=False)
             scores += biases[-1]
             if not _is_finite(scores):
                 return False
@@ -204,7 +214,7 @@ def column_sums(X: Array, origin: Doubles) -> Doubles:
     The first sum is of the differences, and the second of their squares.
     """
     result = np.zeros((3, X.shape[1]))
-    height = max(16, _BLOCK_CELLS // 16 // X.shape[1])
+    height = max(16, 2 * _CACHED_CELLS // X.shape[1])
     with np.errstate(all="ignore"):
         for start in range(0, len(X), height):
             block = X[start : start + height].astype(np.float64)

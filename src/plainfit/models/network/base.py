@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import RowSource, is_lazy, map_rows
+from plainfit._base.blocks import RowSource, is_lazy, map_rows, row_source
 from plainfit._base.checks import (
     Array,
     check_finite,
@@ -27,7 +27,7 @@ from plainfit.models.network.data import Encoding
 from plainfit.models.network.monitor import Monitor
 from plainfit.models.network.objective import mean_loss
 from plainfit.models.network.scaling import Scaling, sparse_rows, to_scaled
-from plainfit.models.network.settings import ACTIVATIONS, Settings
+from plainfit.models.network.settings import ACTIVATIONS, Settings, count_weights
 from plainfit.models.network.training import Task, Weights
 
 _SOLVER_NAMES = {"adam": "Adam", "sgd": "SGD with momentum", "lbfgs": "L-BFGS"}
@@ -111,7 +111,7 @@ class Network(Estimator):
         layer = check_int("layer", layer, -hidden, hidden - 1) % hidden
         width = len(self.intercepts_[layer])
         if is_lazy(X):
-            return map_rows(partial(self.hidden_activations, layer=layer), X, width, np.float32)
+            return self._lazily(partial(self.hidden_activations, layer=layer), X, width)
         rows = self._check_rows(X, sparse=True)
         last = ACTIVATIONS[self.activation_]
         return self._forward(rows, last, width, result_dtype(rows), layer + 1)
@@ -155,13 +155,12 @@ class Network(Estimator):
         if sizes[1:-1]:
             layers = "hidden layers" if len(sizes) > 3 else "a hidden layer"
             hidden = f"{layers} of {listing(map(number, sizes[1:-1]))} {self.activation_} units"
-        weights = sum(array.size for array in (*self.coefs_, *self.intercepts_))
         pull = np.linalg.norm(self.coefs_[0] * self.input_scale_[:, None], axis=1)
         strongest = np.argsort(-pull, kind="stable")[:_LISTED_COLUMNS]
         names = self._column_names()
         return Summary(
             f"A neural network that {self._purpose()} from {count(sizes[0], 'column')}, with "
-            f"{hidden} and {count(weights, 'weight')} in all.",
+            f"{hidden} and {count(count_weights(sizes), 'weight')} in all.",
             self._training_story(),
             "The columns with the largest first-layer weights, allowing for their scale:",
             Table(["column", "size of weights"], [(names[i], pull[i]) for i in strongest]),
@@ -284,6 +283,9 @@ class Network(Estimator):
         if source.n_features != self.n_features_in_:
             raise self._wrong_width(source.n_features)
         return source
+
+    def _lazily(self, method: Callable[[Any], Any], X: Any, width: int | None) -> Any:
+        return map_rows(method, X, width, result_dtype(self._check_columns(row_source(X))))
 
     def _forward(
         self, X: Any, last: Units, width: int, dtype: Any, depth: int | None = None

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from plainfit._base.blocks import Block, RowSource, Stream, is_lazy, row_source
-from plainfit._base.checks import Array, check_matrix_or_csr
-from plainfit._base.targets import check_targets, check_weights
+from plainfit._base.blocks import RowSource, Stream, is_lazy, row_source
+from plainfit._base.checks import Array
 
 
 def check_layers(coefs: Sequence[Array], intercepts: Sequence[Array]) -> tuple[int, ...]:
@@ -33,17 +32,11 @@ def checked_source(X: Any, y: Any, sample_weight: Any) -> RowSource:
     """Check dense, sparse or Dask rows, with numeric y."""
     if isinstance(X, Stream):
         raise TypeError("A network cannot learn from a Stream. Call partial_fit on each batch.")
-    if is_lazy(X) and y is not None:
-        return row_source(X, y, sample_weight)
-    if y is None or is_lazy(y):
-        raise ValueError(
-            "This model requires y to be passed, but the target y is None."
-            if y is None
-            else "y is a Dask collection, but X is not. Pass y.compute()."
-        )
-    rows, names = check_matrix_or_csr(X)
-    targets = check_targets(y, rows.shape[0]).reshape(rows.shape[0], -1)
-    return Block(rows, targets, check_weights(sample_weight, rows.shape[0]), names)
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None.")
+    if is_lazy(y) and not is_lazy(X):
+        raise ValueError("y is a Dask collection, but X is not. Pass y.compute().")
+    return row_source(X, y, sample_weight, sparse=True)
 
 
 def validation_pair(validation: Any) -> tuple[Any, Any]:

@@ -33,7 +33,7 @@ class MLPClassifier(Network, Classifier):
     output : {"softmax", "logistic"}, default="softmax"
         One loss over all the classes, or one logistic loss for each class.
     solver : {"auto", "adam", "sgd", "lbfgs"}, default="auto"
-        "auto" is Adam, or L-BFGS when there is no hidden layer and the data is small.
+        "auto" is Adam, or L-BFGS when there is no hidden layer and the data is small or tall.
     alpha : float, default=1e-4
         The L2 penalty: alpha / 2m times the squared weights, for m rows, on the scaled columns.
     weight_decay : float or "auto", default="auto"
@@ -45,7 +45,7 @@ class MLPClassifier(Network, Classifier):
     momentum : float, default=0.9
         Nesterov's momentum, for "sgd".
     max_iter : int or "auto", default="auto"
-        The most epochs, or steps of L-BFGS. "auto" gives small data more epochs than large.
+        The most epochs, or steps of L-BFGS. "auto" gives more to small data and hard problems.
     tol : float or None, default=1e-4
         Stop once the loss has not fallen by this much in `n_iter_no_change` iterations. None
         takes exactly `max_iter`.
@@ -256,7 +256,7 @@ class MLPClassifier(Network, Classifier):
         """Return probabilities of shape (n_rows, n_classes), whose rows sum to 1."""
         if is_lazy(X):
             self._check_fitted()
-            return map_rows(self.predict_proba, X, len(self.classes_), np.float64)
+            return self._lazily(self.predict_proba, X, len(self.classes_))
         rows = self._check_rows(X, sparse=True)
         return self._forward(rows, self._output_units(), len(self.classes_), result_dtype(rows))
 

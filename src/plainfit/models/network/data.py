@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeGuard
 
 import numpy as np
 
-from plainfit._base.blocks import Block
+from plainfit._base.blocks import Block, copy_rows
 from plainfit._base.checks import Array
 from plainfit._kernels.networks import Examples, kernel_array
+from plainfit._runtime.pool import even_slices
 from plainfit.models.network.scaling import ColumnSums, Scaling, sparse_rows, sum_columns
+
+_ROWS_IN_A_PIECE, _BYTES_IN_A_PIECE, _RUNS_IN_A_PIECE = 1 << 21, 1 << 26, 1 << 10
 
 
 class Survey(NamedTuple):
@@ -78,8 +81,8 @@ class Data(Protocol):
     def size(self) -> tuple[int, float]:
         """The number of rows, and their total weight."""
 
-    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
-        """Yield every row once, in pieces that each look like the whole."""
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Rows]:
+        """Yield every row once, in pieces that each look like the whole if there is an `rng`."""
 
     def add_up(self, function: Callable[[Rows], Array]) -> Array:
         """Sum `function` over the rows, wherever they lie."""
@@ -100,15 +103,32 @@ class Rows(NamedTuple):
         weights, rows = self.examples.weights, len(self.used)
         return rows, float(rows if weights is None else weights[self.used].sum(dtype=np.float64))
 
-    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
-        yield self
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Rows]:
+        """Too many rows to shuffle or copy at once are dealt out in short runs."""
+        X, most = self.examples.X, _ROWS_IN_A_PIECE
+        if _lies_by_column(X):
+            most = min(most, _BYTES_IN_A_PIECE // X[0].nbytes + 1)
+        if len(self.used) <= most:
+            yield self.in_row_order()
+            return
+        runs = even_slices(len(self.used), most // _RUNS_IN_A_PIECE)
+        order = np.arange(len(runs)) if rng is None else rng.permutation(len(runs))
+        for dealt in even_slices(len(runs), _RUNS_IN_A_PIECE):
+            used = np.concatenate([self.used[runs[run]] for run in order[dealt]])
+            yield Rows(self.examples, used).in_row_order()
 
     def add_up(self, function: Callable[[Rows], Array]) -> Array:
         return function(self)
 
     def in_row_order(self) -> Rows:
-        """Copy a frame's columns into rows, in the same type: shuffling them is far too slow."""
-        X = self.examples.X
-        if isinstance(X, np.ndarray) and abs(X.strides[1]) > abs(X.strides[0]):
-            return self._replace(examples=self.examples._replace(X=np.ascontiguousarray(X)))
-        return self
+        """Copy a frame's columns into rows, if they are few: shuffling them is far too slow."""
+        (X, offset, scale, targets, weights), used = self
+        if not _lies_by_column(X) or (len(used) - 1) * X[0].nbytes > _BYTES_IN_A_PIECE:
+            return self
+        weights = None if weights is None else weights[used]
+        examples = Examples(copy_rows(X, used), offset, scale, targets[used], weights)
+        return Rows(examples, np.arange(len(used)))
+
+
+def _lies_by_column(X: object) -> TypeGuard[Array]:
+    return isinstance(X, np.ndarray) and X.shape[1] > 1 and abs(X.strides[1]) > abs(X.strides[0])

@@ -90,14 +90,14 @@ class LazyRows:
         on_block = partial(_apply, function, self._encoding, self._selection)
         return np.asarray(self._source.reduce(on_block, add))
 
-    def pieces(self, rng: np.random.Generator) -> Iterator[Rows]:
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Rows]:
         whole = self._source.tasks(self._selection.take)
         slices, groups = [whole], len(whole)
-        if self._blocks_differ(len(whole)):
+        if rng is not None and self._blocks_differ(len(whole)):
             parts = (self._selection.part(i / SLICES, (i + 1) / SLICES) for i in range(SLICES))
             slices = [self._source.tasks(part.take) for part in parts]
             groups = -(-len(whole) // MIXED_BLOCKS)
-        for piece in rng.permutation(len(slices) * groups):
+        for piece in range(groups) if rng is None else rng.permutation(len(slices) * groups):
             part, group = divmod(piece, groups)
             blocks = [b for b in dask.compute(*slices[part][group::groups]) if b and b.n_rows]
             if blocks and (rows := self._encoding.encode(_joined(blocks))).used.size:

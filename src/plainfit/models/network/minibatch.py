@@ -22,6 +22,8 @@ WARM_UP = 0.2  # the share of a cycle in which the rate rises
 STEADY_RATES = {"adam": 1e-3, "sgd": 1e-2}  # for partial_fit, which cannot see the end coming
 _WORK_IN_A_ROUND = 50_000_000  # multiplications that hide the cost of a return to Python
 _LAZY_PASSES = 20
+# Up to this many columns, a hard problem may need cycles that are so many times the first.
+_NARROW, _LONGER_CYCLES = 200, (3, 9)
 _DROPOUT_DRAWS = 1 << 16
 
 
@@ -67,20 +69,39 @@ class Descent:
         moments: Moments | None = None,
     ) -> None:
         self._architecture, self._weights, self._settings = architecture, weights, settings
-        self._penalty, self._rng = penalty, rng
+        self._penalty, self._decay, self._rng = penalty, settings.weight_decay or 0.0, rng
         first, second = (networks.packed_zeros(architecture.sizes) for _ in range(2))
         if moments is not None:
             first[:], second[:] = moments.first, moments.second
         self.moments = Moments(first, second, moments.steps if moments else 0)
 
-    def fit(self, data: Data, monitor: Monitor) -> bool:
+    def fit(self, data: Data, monitor: Monitor, are_gains_real: Callable[[], bool]) -> bool:
         """Train, and say whether that ended as it should, not merely at `max_iter`."""
+        settings = self._settings
+        has_stalled = self.take_cycle(data, monitor)
+        if settings.max_iter is not None:
+            return has_stalled or settings.learning_rate is None
+        is_narrow = self._architecture.sizes[0] <= _NARROW
+        if is_narrow and monitor.is_still_learning and are_gains_real():
+            for stretch in _LONGER_CYCLES:
+                self.take_cycle(data, monitor, stretch)
+                if not monitor.is_still_learning:
+                    break
+        return True
+
+    def take_cycle(self, data: Data, monitor: Monitor, stretch: int = 1) -> bool:
+        """Take up to `stretch` times the usual epochs, and say whether the loss stalled."""
         settings, rows = self._settings, data.size[0]
-        epochs = settings.epochs(rows)
+        epochs = stretch * settings.epochs(rows)
+        self._decay = settings.decay(self._architecture.sizes, rows, epochs)
+        earliest_stall = 0
         if settings.learning_rate is None:
+            usual = epochs if settings.max_iter is None else automatic_epochs(rows)
             # A generous max_iter must not make the start so slow that it looks like a stall.
-            warm_up = WARM_UP * min(1, automatic_epochs(rows) / epochs)
+            warm_up = WARM_UP * min(1, usual / epochs)
             schedule = Schedule(settings.peak_rate(self._architecture.sizes), 0, epochs, warm_up)
+            # A loss lingers at the start, and jitters at a high rate. Neither is a stall.
+            earliest_stall = usual // 2 if settings.early_stopping else usual
         else:
             schedule = Schedule(settings.learning_rate, 0, epochs, None)
         # A round is the epochs between two looks at the monitor.
@@ -96,9 +117,9 @@ class Descent:
                 for loss in self.take_epochs(data, schedule, done, count, progress.advance):
                     monitor.record(loss, self._weights)
                 done += count
-                if monitor.has_stalled and not has_stalled:
+                if done > earliest_stall and monitor.has_stalled and not has_stalled:
                     schedule, has_stalled = schedule.wind_down(done), True
-        return has_stalled or settings.learning_rate is None or settings.max_iter is None
+        return has_stalled
 
     def take_epochs(
         self, data: Data, schedule: Schedule, first: int, count: int, report: Callable[[int], None]
@@ -107,13 +128,13 @@ class Descent:
         rows, weight = data.size
         totals, moment = np.zeros(count), float(first)
         batch_size = self._settings.rows_in_a_batch(rows)
-        for piece in data.pieces(self._rng):
+        for piece in data.pieces(self._rng if self._settings.shuffle else None):
             order = np.tile(piece.used, (count, 1))
             if self._settings.shuffle:
                 self._rng.permuted(order, axis=1, out=order)
             steps, length = count * math.ceil(order.shape[1] / batch_size), order.size / rows
             rates = schedule.rates(moment + (np.arange(steps) + 0.5) * (length / steps))
-            update = self._update(rates, rows, batch_size)
+            update = self._update(rates, batch_size)
             totals += self._run(piece, order, batch_size, update, report)
             moment += length
         penalty, _ = add_penalty(0.0, self._penalty, self._weights, self._architecture.sizes)
@@ -145,12 +166,11 @@ class Descent:
         self.moments = self.moments._replace(steps=self.moments.steps + run.steps)
         return np.asarray(losses.sum(axis=1, dtype=np.float64))
 
-    def _update(self, rates: Array, rows: int, batch_size: int) -> Update:
+    def _update(self, rates: Array, batch_size: int) -> Update:
         settings = self._settings
         first, second, taken = self.moments
         is_adam = settings.solver == "adam"
-        decay = settings.decay(self._architecture.sizes, rows)
-        shrinks = np.maximum(0, 1 - decay * rates)
+        shrinks = np.maximum(0, 1 - self._decay * rates)
         if is_adam:  # allow for moments that started at zero
             steps = taken + 1.0 + np.arange(len(rates))
             rates = rates * np.sqrt(1 - networks.ADAM_SECOND_DECAY**steps)

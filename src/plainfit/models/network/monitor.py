@@ -45,6 +45,17 @@ class Monitor:
     def has_stalled(self) -> bool:
         return self.settings.tol is not None and self.idle >= self.settings.patience
 
+    @property
+    def is_still_learning(self) -> bool:
+        """Tell whether the later half of the training gained much, and left much to gain."""
+        return self.losses[-1] > 0.05 * self.losses[0] and late_gain(self.losses) > 0.02
+
+
+def late_gain(losses: list[float]) -> float:
+    """Return the share by which the last loss is below all those of the earlier half."""
+    earlier = min(losses[: len(losses) // 2 + 1])
+    return 1 - losses[-1] / earlier if earlier else 0.0
+
 
 def diverged(iteration: int, settings: Settings) -> ValueError:
     """Return the error for a loss or weights that are no longer finite."""

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource, is_lazy, map_rows
-from plainfit._base.checks import Array
+from plainfit._base.blocks import Block, RowSource, is_lazy
+from plainfit._base.checks import Array, result_dtype
 from plainfit._base.roles import Regressor
 from plainfit._base.summary import count
 from plainfit._kernels.networks import Architecture, Units
@@ -115,18 +115,19 @@ class MLPRegressor(Network, Regressor):
         return self
 
     def predict(self, X: Any) -> Any:
-        """Return float64 predictions: (n_rows,) for one target, or else (n_rows, n_targets)."""
+        """Return predictions: (n_rows,) for one target, or else (n_rows, n_targets)."""
         self._check_fitted()
         targets = len(self.target_scale_)
         if is_lazy(X):
-            return map_rows(self.predict, X, targets if targets > 1 else None, np.float64)
-        out = self._forward(self._check_rows(X, sparse=True), Units.IDENTITY, targets, np.float64)
+            return self._lazily(self.predict, X, targets if targets > 1 else None)
+        rows = self._check_rows(X, sparse=True)
+        out = self._forward(rows, Units.IDENTITY, targets, result_dtype(rows))
         return out if targets > 1 else out[:, 0]
 
     def predict_one(self, x: Any) -> Any:
         """Return the prediction for one row, given with shape (n_features,)."""
         row = self._check_row(x)
-        out = self._forward(row, Units.IDENTITY, len(self.target_scale_), np.float64)
+        out = self._forward(row, Units.IDENTITY, len(self.target_scale_), result_dtype(row))
         return out if len(out) > 1 else float(out[0])
 
     def _output_units(self) -> Units:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainfit import _kernels
+from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, Names, check_finite, raise_non_finite
 from plainfit._kernels.networks import SparseRows
 from plainfit._runtime.pool import even_slices, fold_tasks
@@ -16,6 +19,9 @@ SPARSE_SHARE = 0.8
 #: Weights are float32, and those of the raw columns are divided by the scale.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-30, 1e30
 _CELLS_IN_A_TASK = 2_000_000
+_SAMPLE_ROWS, _FEWEST_SAMPLED = 128, 10
+_DEEPEST_SQUASH = 1e-15  # beyond this, the huge values would overflow float32 in their turn
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 class ColumnSums(NamedTuple):
@@ -84,7 +90,8 @@ def sum_columns(X: Any, weights: Array | None, names: Names, name: str = "X") ->
             )
         else:
             origin = X[first : first + 1].toarray()[0].astype(np.float64)
-            totals = _sparse_column_sums(X if used is None else X[used], origin)
+            for part in even_slices(rows, max(_CELLS_IN_A_TASK, width) * rows // (X.nnz + 1)):
+                totals += _sparse_column_sums(X[part if used is None else used[part]], origin)
     if not np.isfinite(totals).all():
         raise_non_finite(X, names, name=name)
     filled, sums, squares = totals
@@ -133,6 +140,37 @@ def input_scaling(sums: ColumnSums, names: Names) -> Scaling:
     return Scaling(np.where(is_centred, mean, 0.0), np.where(is_sparse, typical, spread))
 
 
+def ignoring_outliers(scaling: Scaling, source: RowSource, sums: ColumnSums) -> Scaling:
+    """Scale a column by its usual values, where a few huge ones would squash those to nothing."""
+    columns = np.flatnonzero(sums.filled * _SAMPLE_ROWS >= _FEWEST_SAMPLED * sums.rows)
+    sample = source.reduce(partial(_sample, columns, _SAMPLE_ROWS / sums.rows), _stacked)
+    is_sparse = sums.filled[columns] <= SPARSE_SHARE * sums.rows
+    centre = np.where(is_sparse, 0, np.sort(sample)[:, sample.shape[1] // 2])
+    gaps = np.sort(np.abs(sample - centre[:, None]))
+    counts = np.count_nonzero(gaps, axis=1)
+    usual = gaps[np.arange(len(gaps)), -1 - counts // 10]  # a tenth of those not zero exceed it
+    spread = np.where(is_sparse, scaling.scale[columns], np.sqrt(sums.squares[columns] / sums.rows))
+    is_squashed = (counts >= _FEWEST_SAMPLED) & (8 * usual < spread)
+    is_squashed &= usual > np.maximum(SMALLEST_SCALE, _DEEPEST_SQUASH * spread)
+    offset, scale = scaling.offset.copy(), scaling.scale.copy()
+    offset[columns[is_squashed]] = centre[is_squashed]
+    scale[columns[is_squashed]] = usual[is_squashed]
+    return Scaling(offset, scale)
+
+
+def _sample(columns: Array, share: float, block: Block) -> Array:
+    """Return a share of the rows, transposed. They follow no period that the data could have."""
+    used = range(block.n_rows) if block.weights is None else np.flatnonzero(block.weights)
+    places = np.arange(math.ceil(min(share, 1) * len(used))) * _GOLDEN_RATIO % 1 * len(used)
+    places = places.astype(np.intp)
+    rows: Any = block.X[places if block.weights is None else used[places]][:, columns]
+    return np.array((rows if isinstance(rows, np.ndarray) else rows.toarray()).T, float, order="C")
+
+
+def _stacked(first: Array, second: Array) -> Array:
+    return np.hstack([first, second])
+
+
 def _are_component_scores(mean: Array, spread: Array) -> bool:
     """Many centred columns, whose spreads fall steadily and not very far."""
     return bool(
@@ -158,7 +196,10 @@ def sparse_rows(X: Any, offset: Array, factor: Array | None = None) -> SparseRow
         starts = len(columns) * np.arange(rows + 1)
         X = X - type(X)((np.tile(offset[columns], rows), np.tile(columns, rows), starts), X.shape)
     with np.errstate(over="ignore"):
-        values = np.asarray(X.data if factor is None else X.data * factor[X.indices], np.float32)
+        values = X.data if factor is None else factor.astype(np.float32)[X.indices]
+        if factor is not None:
+            values *= X.data
+        values = values.astype(np.float32, copy=False)
     return SparseRows(
         np.asarray(X.indptr, np.int64), np.asarray(X.indices, np.int32), values, X.shape
     )

@@ -24,6 +24,7 @@ MOST_WEIGHTS = 500_000_000
 MOST_LAYERS = 1_000
 LBFGS_STEPS = 500
 _LBFGS_CELLS = 5_000_000
+_LBFGS_ROWS_A_COLUMN = 100  # with fewer, the exact minimum fits the noise too
 
 
 class Settings(NamedTuple):
@@ -48,12 +49,12 @@ class Settings(NamedTuple):
         """L-BFGS finds the exact minimum, but takes hundreds of passes where Adam takes ten."""
         if self.solver != "auto":
             return self
-        return self._replace(solver="lbfgs" if rows * columns <= _LBFGS_CELLS else "adam")
+        is_worth_it = rows * columns <= _LBFGS_CELLS or rows >= _LBFGS_ROWS_A_COLUMN * columns
+        return self._replace(solver="lbfgs" if is_worth_it else "adam")
 
     def layer_sizes(self, inputs: int, outputs: int) -> tuple[int, ...]:
         sizes = (inputs, *self.hidden_sizes, outputs)
-        weights = sum((below + 1) * units for below, units in pairwise(sizes))
-        if weights > MOST_WEIGHTS:
+        if (weights := count_weights(sizes)) > MOST_WEIGHTS:
             raise ValueError(
                 f"A network of sizes {sizes} has {weights:,} weights; the limit is "
                 f"{MOST_WEIGHTS:,}. Use smaller hidden layers or fewer columns."
@@ -78,16 +79,20 @@ class Settings(NamedTuple):
         rate = min(0.01, 0.15 / math.sqrt(max((min(sizes[0], 1_000), *sizes[1:-1]))))
         return 3 * rate if self.activation == Units.LOGISTIC else rate  # its slope is gentle
 
-    def decay(self, sizes: tuple[int, ...], rows: int) -> float:
+    def decay(self, sizes: tuple[int, ...], rows: int, epochs: int) -> float:
         """The fewer the rows for each column, the more a network must be held back."""
         if self.weight_decay is not None:
             return self.weight_decay
         if self.solver != "adam" or self.learning_rate is not None:
             return 0.0
-        # Over a whole fit, an idle weight may shrink by e**most. Logistic units need large ones.
+        # Over a whole cycle, an idle weight may shrink by e**most. Logistic units need large ones.
         most = 1 if self.activation == Units.LOGISTIC else 4
-        summed_rates = self.peak_rate(sizes) / 2 * self.epochs(rows) * self.steps_in_an_epoch(rows)
+        summed_rates = self.peak_rate(sizes) / 2 * epochs * self.steps_in_an_epoch(rows)
         return min(0.5, 10 * sizes[0] / rows, most / summed_rates)
+
+
+def count_weights(sizes: tuple[int, ...]) -> int:
+    return sum((below + 1) * units for below, units in pairwise(sizes))
 
 
 def automatic_epochs(rows: int) -> int:

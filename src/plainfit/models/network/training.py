@@ -17,16 +17,20 @@ from plainfit._kernels.networks import Architecture, pack, unpack
 from plainfit.models.network import lbfgs
 from plainfit.models.network.data import Data, Encoding, Rows, Survey
 from plainfit.models.network.minibatch import STEADY_RATES, Descent, Moments, Schedule
-from plainfit.models.network.monitor import Monitor, diverged
+from plainfit.models.network.monitor import Monitor, diverged, late_gain
 from plainfit.models.network.scaling import (
     Scaling,
+    ignoring_outliers,
     input_scaling,
     outgrown,
     standard_scaling,
     to_raw,
     to_scaled,
 )
-from plainfit.models.network.settings import Settings
+from plainfit.models.network.settings import Settings, count_weights
+
+_ROWS_TO_SPARE = 2  # for each weight: too many to learn by heart
+_FEWEST_TRIAL_ROWS, _TRIAL_SHARE = 200, 0.2
 
 
 class Task(NamedTuple):
@@ -86,7 +90,11 @@ def train(
     """Return the weights, the record of their training, and whether it converged."""
     survey = survey_of(task.source, task.n_classes)
     settings = settings.for_data(survey.inputs.rows, task.source.n_features)
-    encoding = _encoding(task, survey, *_scalings(task, survey, settings))
+    scalings = _scalings(task, survey, settings)
+    # A regressor needs the squashing: its errors on the huge values would outweigh all others.
+    if settings.standardize and task.n_classes:
+        scalings[0] = ignoring_outliers(scalings[0], task.source, survey.inputs)
+    encoding = _encoding(task, survey, *scalings)
     architecture = task.architecture
     held_out = None
     if validation is None and settings.early_stopping:
@@ -101,11 +109,28 @@ def train(
     weights = pack(_random_layers(architecture.sizes, rng))
     monitor = Monitor(architecture, settings, held_out)
     penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
+
+    def are_gains_real() -> bool:
+        """Tell whether longer training would help on new rows, or only learn these by heart."""
+        rows = data.size[0]
+        if settings.early_stopping:
+            return late_gain(monitor.validation_losses) > 0
+        if rows >= _ROWS_TO_SPARE * count_weights(architecture.sizes):
+            return True
+        if rows < _FEWEST_TRIAL_ROWS:
+            return False
+        kept, unseen = _hold_out(task, encoding, survey, _TRIAL_SHARE, rng)
+        trial = Monitor(architecture, settings, unseen)
+        fresh = pack(_random_layers(architecture.sizes, rng))
+        Descent(architecture, fresh, settings, penalty, rng).take_cycle(kept, trial)
+        return late_gain(trial.validation_losses) > 0
+
     with np.errstate(all="ignore"):
         if settings.solver == "lbfgs":
             converged = lbfgs.minimise(architecture, weights, settings, penalty, data, monitor)
         else:
-            converged = Descent(architecture, weights, settings, penalty, rng).fit(data, monitor)
+            descent = Descent(architecture, weights, settings, penalty, rng)
+            converged = descent.fit(data, monitor, are_gains_real)
     if monitor.best_weights is not None:
         weights = monitor.best_weights
     return _raw(weights, architecture, encoding, monitor), monitor, converged

@@ -27,6 +27,7 @@ cdef struct Layer:
     Units kind
     Batch outputs
     float* deltas  # laid out as the outputs
+    const float* unpacked  # NULL, or an (inputs, units) matrix to read in place of the panels
     Layer* halves  # NULL, or two that each sum over half of the inputs
 
 cdef struct Dropout:
@@ -168,14 +169,17 @@ cdef void sum_inputs(
     cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, rows = part.bottom - part.top
     cdef const float* panel = weights + panel_start(layer, part.left) + layer.first_input * width
     cdef float* sums = layer.outputs.dense + part.top * stride + part.left
+    cdef Py_ssize_t step = width
+    if layer.unpacked != NULL:
+        panel, step = layer.unpacked + part.left, layer.units
     if inputs.is_listed:
         listed_product(
-            sums, stride, inputs.by_row, part.top, panel, width, rows, width, inputs.is_for_training
+            sums, stride, inputs.by_row, part.top, panel, step, rows, width, inputs.is_for_training
         )
     else:
         dense_product(
             sums, stride, inputs.dense + part.top * inputs.stride, inputs.stride, 1,
-            panel, width, layer.last_input - layer.first_input, rows, width,
+            panel, step, layer.last_input - layer.first_input, rows, width,
         )
 
 

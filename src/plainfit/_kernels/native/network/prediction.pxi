@@ -12,7 +12,9 @@ from plainfit._runtime.pool import even_slices, map_tasks, thread_count
 cdef enum:
     BATCH_ROWS = 48
     FEW_CLASSES = 4
-    UNPACKED_ROWS = 4  # up to this many rows' worth of values, packing the weights does not pay
+    # Up to so many rows' worth of values, tiles do not pay, and nor does packing their weights.
+    UNTILED_ROWS = 4
+    UNPACKED_ROWS = 128
     WORK_IN_A_TASK = 100_000_000  # multiplications, at most
     SMALLEST_TASK = 8_000_000
 
@@ -126,7 +128,9 @@ cdef class Prediction:
                 panel = self.packed + panel_start(layer, left)
                 used = min(<Py_ssize_t> PANEL, layer.units - left)
                 width = round_up(used, ALIGN)
-                for i in range(layer.inputs):
+                memset(panel + layer.inputs * width, 0, 4 * width)
+                for i in range(layer.inputs if layer.unpacked == NULL else 0):
+                    memset(panel + (i + 1) * width - ALIGN, 0, 4 * ALIGN)
                     memcpy(panel + i * width, self.coefs[index] + i * layer.units + left, 4 * used)
                 self.copy_biases(panel + layer.inputs * width, index, left, used)
                 left += PANEL
@@ -222,13 +226,18 @@ cdef class Prediction:
             count * width
         )
         cdef Py_ssize_t later = self.length - (width + 1) * self.layers[0].padded
-        cdef Py_ssize_t work = values * self.layers[0].padded + count * later
-        if work <= UNPACKED_ROWS * self.length:
+        cdef Py_ssize_t work = values * self.layers[0].padded + count * later, index
+        if work <= UNTILED_ROWS * self.length:
             return self.row_by_row()
-        self.packed = <float*> reserve(self.owned, 4 * self.length, True)
+        for index in range(self.depth if work <= UNPACKED_ROWS * self.length else 0):
+            if self.layers[index].units == self.layers[index].padded:
+                self.layers[index].unpacked = self.coefs[index]
+        self.packed = <float*> reserve(self.owned, 4 * self.length)
         if not self.source.is_sparse:
             set_scale(&self.source, self.owned, None)
         with nogil:
             self.pack()
-        tasks = max(work // WORK_IN_A_TASK + 1, min(work // SMALLEST_TASK, 4 * thread_count()))
-        return all(map_tasks(self.by_tiles, even_slices(count, count // tasks + 1)))
+        # Each batch reads all the weights, so a task should fill one unless a thread would idle.
+        tasks = min(max(work // WORK_IN_A_TASK, 4 * thread_count()), count // BATCH_ROWS)
+        tasks = min(max(tasks, thread_count()), work // SMALLEST_TASK) or 1
+        return all(map_tasks(self.by_tiles, even_slices(count, -(-count // tasks))))

@@ -31,6 +31,7 @@ cdef enum:
 # not running. When one gets less than FAIR_SHARE of a core, runs go solo for SOLO_SECONDS.
 cdef double FAIR_SHARE = 0.7, SOLO_SECONDS = 0.15, SHORTEST_EVIDENCE = 0.005
 cdef double solo_until = 0
+cdef float WILD_LOSS = networks.WILD_LOSS
 
 
 cdef double now() noexcept nogil:
@@ -300,8 +301,8 @@ cdef class Run:
     ) noexcept nogil:
         """The last layer is shared out by whole rows, since a loss needs all of a row's sums."""
         cdef const Layer* layer = self.layers + self.depth - 1
-        cdef Py_ssize_t top = batch.rows * member.rank // member.size, units = layer.units, row, i
-        cdef Py_ssize_t bottom = batch.rows * (member.rank + 1) // member.size
+        cdef Py_ssize_t top = batch.rows * member.rank // member.size, units = layer.units
+        cdef Py_ssize_t bottom = batch.rows * (member.rank + 1) // member.size, row, i, j
         cdef const int32_t* labels = <const int32_t*> self.targets
         cdef const float* values = <const float*> self.targets
         cdef const float* sums
@@ -323,3 +324,6 @@ cdef class Run:
             else:
                 loss = squared_loss(delta, sums, units, values + row * units, weight * self.gain)
             self.losses[position + i] = weight * loss
+            if loss > WILD_LOSS and self.loss != IDENTITY and self.rates != NULL:
+                for j in range(units):
+                    delta[j] *= WILD_LOSS / loss
