@@ -82,9 +82,40 @@ def test_transform(race, mnist, rows, target):
     )
 
 
-def test_covariance_kernel(race):
+@pytest.mark.parametrize(("rows", "columns", "batch"), [(10_000, 50, 200), (400, 3000, 100)])
+def test_partial_fit(race, rows, columns, batch):
+    batches = np.split(generated(rows, columns), rows // batch)
+
+    def feed(model):
+        for rows in batches:
+            model.partial_fit(rows)
+        return model
+
+    def peer():
+        from sklearn.decomposition import IncrementalPCA
+
+        return feed(IncrementalPCA(10))
+
+    race(
+        f"PCA partial_fit, {rows:,} × {columns:,} in batches of {batch}",
+        lambda: feed(pf.PCA(10)),
+        {"IncrementalPCA": peer},
+        target=2,
+        agree=same_variances,
+        check=captures_as_much,
+    )
+
+
+def test_covariance(race):
     X = generated(200_000, 100)
-    race("covariance kernel, 200,000 × 100", lambda: pf.covariance(X), agree=np.allclose)
+    race(
+        "Covariance, 200,000 × 100",
+        lambda: pf.covariance(X),
+        {"NumPy": lambda: np.cov(X.T)},
+        target=2,
+        agree=np.allclose,
+        check=np.allclose,
+    )
 
 
 def test_memory(race):

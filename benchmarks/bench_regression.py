@@ -153,6 +153,17 @@ def test_sparse(race):
     )
 
 
+def test_wide_sparse_ridge(race):
+    X, y = sparse(2000, 50_000, 50)
+    race(
+        "Fit with a penalty, sparse 2,000 × 50,000",
+        lambda: pf.LinearRegression(alpha=1).fit(X, y),
+        {"scikit-learn": peer_fit("sklearn", "Ridge", X, y, tol=1e-10)},
+        agree=same_slopes,
+        check=same_slopes,
+    )
+
+
 @pytest.mark.parametrize("kind", ["dense 200,000 × 50", "sparse 200,000 × 10,000"])
 def test_minibatches(race, kind):
     """Each side stops by its own default rule, and our cost must be no higher."""

@@ -293,3 +293,16 @@ def test_a_saved_model_holds_no_training_row(tmp_path, rows):
     assert abs(kept[:, None] - centred).max(axis=2).min() > 1e-3
     twice = pf.PCA(2).fit(np.vstack([X, 2 * X]))
     np.testing.assert_allclose(loaded.partial_fit(2 * X).components_, twice.components_, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(400, 90), (90, 400)])
+def test_large_columns_do_not_hide_the_rest_of_sparse_rows(shape):
+    from scipy.sparse import csr_array
+
+    rng = np.random.default_rng(0)
+    X = rng.random(shape) * (rng.random(shape) < 0.05)
+    X[:, :2] = rng.normal(1e9, [1e8, 1e4], (len(X), 2))
+    sparse = pf.PCA(5, solver="randomized").fit(csr_array(X))
+    direct = pf.PCA(5, solver="svd").fit(X)
+    np.testing.assert_allclose(sparse.explained_variance_, direct.explained_variance_, 1e-6)
+    np.testing.assert_allclose(sparse.components_, direct.components_, atol=1e-3)

@@ -183,3 +183,15 @@ def test_batch_descent_on_a_stream(rng):
     assert_allclose(model.path_, textbook_descent(X, y, 0.01, 30)[0])
     with pytest.raises(ValueError, match="in memory"):
         pf.LinearRegression(batch_size=8).fit(stream, None)
+
+
+def test_a_faint_column_of_wide_sparse_rows_gets_no_huge_slope():
+    from scipy.sparse import csr_array
+
+    rng = np.random.default_rng(0)
+    X, y = rng.random((60, 600)) * (rng.random((60, 600)) < 0.05), rng.normal(size=60)
+    X[:, :10] *= 1e-4
+    model = pf.LinearRegression(solver="gd").fit(csr_array(X), y)
+    smallest = np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ (y - y.mean())
+    np.testing.assert_allclose(model.coef_, smallest, atol=1e-9)
+    assert "solver='exact'" in str(model.summary())

@@ -268,3 +268,25 @@ def test_a_constant_target_is_not_said_to_be_explained():
     text = str(pf.LinearRegression().fit(np.arange(6.0)[:, None], np.full(6, 3.3)).summary())
     assert "y never varies" in text
     assert "R²" not in text
+
+
+def test_very_many_targets_get_the_fits_that_each_would_alone():
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(40, 3)), rng.normal(5, size=(40, 300))
+    model = pf.LinearRegression().fit(X, Y)
+    for target in (0, 150, 299):
+        alone = pf.LinearRegression().fit(X, Y[:, target])
+        for name in ("coef_", "intercept_", "coef_stderr_", "r2_"):
+            np.testing.assert_allclose(getattr(model, name)[target], getattr(alone, name), 1e-9)
+    assert model.loss_curve_[-1] == pytest.approx(model.loss(X, Y))
+
+
+def test_a_penalised_fit_does_not_depend_on_the_type_that_holds_the_values():
+    rng = np.random.default_rng(0)
+    X = (1e7 + rng.integers(0, 2, (30, 4))).astype(np.float32)
+    y = (X - 1e7) @ [1, -1, 2, -2]
+    single, double = (
+        pf.LinearRegression(alpha=0.1, fit_intercept=False).fit(rows, y)
+        for rows in (X, X.astype(np.float64))
+    )
+    np.testing.assert_allclose(single.coef_, double.coef_)

@@ -22,7 +22,7 @@ MOST_TERMS = 2**31 - 1  # also the most values in a sparse result
 MOST_VALUES = 2**33
 MOST_NAMES = 10_000_000
 _SHOWN_TERMS = 12
-_TASK_ROWS, _TASK_VALUES = 1 << 15, 1 << 22
+_TASK_VALUES = 1 << 22  # in shorter tasks, threads wait for each other's first touch of a page
 
 
 class PolynomialFeatures(Transformer):
@@ -172,7 +172,7 @@ def _dense_terms(rows: Array, degree: int) -> tuple[Array, bool]:
         # No term is larger than the highest power of the largest column.
         return bool(np.isfinite(terms[starts]).all())
 
-    task = max(min(_TASK_ROWS, _TASK_VALUES // len(columns)), 256)
+    task = max(_TASK_VALUES // len(columns), 256)
     return columns.T, all(map_tasks(fill, even_slices(height, task)))
 
 

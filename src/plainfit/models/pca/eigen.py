@@ -14,6 +14,7 @@ from plainfit._base.parameters import make_rng
 from plainfit.models.pca.spectrum import Request
 
 _LEAST_SIZE = 256  # below this LAPACK is quicker than any iteration
+_CLEAR = 1e-3  # of the largest value: below this, the tolerance no longer follows a value down
 
 Multiply = Callable[[Array], Array]  # gives rows @ matrix
 
@@ -55,6 +56,27 @@ def approximate(
     return last.values, last.vectors
 
 
+def by_deflation(multiply: Multiply, size: int, request: Request, products: int) -> Array:
+    """Return unit rows that span the leading eigenvectors, however far apart their values are.
+
+    Beside a far larger value, an iteration cannot see a small one. So those that it has found are
+    taken out of the matrix, and it goes again.
+    """
+    wanted, found = min(int(request.n_components or size), size), np.zeros((0, size))
+
+    def outside(rows: Array) -> Array:
+        return rows - rows @ found.T @ found if len(found) else rows
+
+    while len(found) < wanted:
+        rest = request._replace(n_components=wanted - len(found))
+        values, vectors = approximate(
+            lambda rows: outside(multiply(outside(rows))), size, rest, products
+        )
+        clear = values >= _CLEAR * values[0] if values[0] > 0 else slice(None)
+        found = np.linalg.qr(np.vstack([found, vectors[clear]]).T)[0].T
+    return found
+
+
 def is_few(request: Request, size: int) -> bool:
     """Tell whether so few eigenpairs are wanted that iterating may beat LAPACK."""
     counted = isinstance(request.n_components, int)
@@ -82,7 +104,7 @@ def _iterate(
         rows, image = rotation @ rows, rotation @ image
         residuals = (image[:count] - values[:count, None] * rows[:count]) / (values[0] or 1)
         shares = values[:count] / (values[0] or 1)
-        error = float((np.linalg.norm(residuals, axis=1) / (shares + 1e-3)).max())
+        error = float((np.linalg.norm(residuals, axis=1) / (shares + _CLEAR)).max())
         if error <= tolerance or not values[count - 1] > 1e-13 * values[0]:
             yield _Step(values[:count], rows[:count], used, 0)
             return

@@ -11,7 +11,7 @@ from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, check_finite
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
-from plainfit.models.pca.spectrum import Columns, Request, Spectrum, from_weighted_axes
+from plainfit.models.pca.spectrum import Columns, Request, Spectrum
 
 _MOST_PRODUCTS = 40
 _VECTORS_A_TASK = 32
@@ -20,20 +20,23 @@ _VECTORS_A_TASK = 32
 def by_iteration(source: Block, request: Request) -> Spectrum:
     """Find a few components by products with the stored values alone."""
     check_finite(source.X)
-    X = source.X.astype(np.float64, copy=False)
+    X: Any = source.X.astype(np.float64, copy=False)
     weights = np.ones(source.n_rows) if source.weights is None else source.weights
     columns = _columns(X, weights, request.standardize)
     roots = np.sqrt(weights)
     inverse = (columns.squares > 0) / (1 if columns.scale is None else columns.scale)
+    values = X.data * inverse[X.indices] * np.repeat(roots, np.diff(X.indptr))
+    scaled = type(X)((values, X.indices, X.indptr), shape=X.shape)
+
+    def centred(scores: Array) -> Array:
+        means = np.einsum("m,mk->k", roots, scores) / columns.weight
+        return np.asarray(scores - roots[:, None] * means)
 
     def to_rows(axes: Array) -> Array:
-        axes = axes * inverse
-        return np.asarray(((X @ axes.T).T - np.einsum("kn,n", axes, columns.mean)[:, None]) * roots)
+        return centred(scaled @ axes.T).T
 
     def to_columns(scores: Array) -> Array:
-        scores = scores * roots
-        centring = np.einsum("km->k", scores)[:, None] * columns.mean
-        return np.asarray(((X.T @ scores.T).T - centring) * inverse)
+        return np.asarray(scaled.T @ centred(scores.T)).T
 
     def threaded(step: Callable[[Array], Array], vectors: Array) -> Array:
         parts = even_slices(len(vectors), min(_VECTORS_A_TASK, -(-len(vectors) // 2)))
@@ -42,17 +45,14 @@ def by_iteration(source: Block, request: Request) -> Spectrum:
     # Iterate on the shorter side, where the vectors are cheaper to keep at right angles.
     tall = source.n_rows > source.n_features
     there, back = (to_rows, to_columns) if tall else (to_columns, to_rows)
-    _, vectors = eigen.approximate(
+    vectors = eigen.by_deflation(
         lambda block: threaded(lambda part: back(there(part)), block),
         min(X.shape),
         request._replace(tolerance=1e-7),
         _MOST_PRODUCTS,
     )
-    if tall:
-        scores = threaded(to_rows, vectors)
-        values, rotation = eigen.every(scores @ scores.T)
-        return Spectrum(columns, values, rotation @ vectors, "randomized")
-    return from_weighted_axes(columns, threaded(to_columns, vectors), "randomized")
+    far, singular, rotation = np.linalg.svd(threaded(there, vectors).T, full_matrices=False)
+    return Spectrum(columns, singular**2, rotation @ vectors if tall else far.T, "randomized")
 
 
 def _columns(X: Any, weights: Array, standardize: bool) -> Columns:

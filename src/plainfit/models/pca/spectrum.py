@@ -96,17 +96,13 @@ def from_rows(
     """Return the spectrum of centred rows, given the leading eigenpairs of their Gram matrix."""
     kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
     weighted = np.asarray(left[:kept].astype(rows.dtype) @ rows, np.float64)
-    return from_weighted_axes(columns, weighted, "gram")
-
-
-def from_weighted_axes(columns: Columns, weighted: Array, solver: str) -> Spectrum:
-    """Return the spectrum of U.T @ A, for A's leading left singular vectors U or a near miss."""
+    # The vectors may be a near miss, so they are turned once more within their own span.
     values, vectors = np.linalg.eigh(weighted @ weighted.T)
     values = np.maximum(values[::-1], 0)
     real = int(np.count_nonzero(values > 1e-14 * values[0]))  # the rest are rounding
     values[real:] = 0
     axes = vectors.T[::-1][:real] / np.sqrt(values[:real, None]) @ weighted
-    return Spectrum(columns, values, axes, solver)
+    return Spectrum(columns, values, axes, "gram")
 
 
 def finish(spectrum: Spectrum, request: Request, dtype: np.dtype[Any]) -> tuple[Array, Array]:

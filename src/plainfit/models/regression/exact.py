@@ -31,7 +31,7 @@ _MOST_POLISHED = 1 << 15  # values in X: extended precision has no BLAS
 
 def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
     """Fit to all the rows of a source."""
-    width, precision = source.n_features, _precision_of(source)
+    width, precision = source.n_features, _precision_of(source, settings)
     if source.n_rows is None or source.n_rows > width:
         system = System(products_of(source), width, settings)
         solution = by_products(system)
@@ -64,7 +64,7 @@ def solve_more(
     if precise:
         return precise[0]
     system = System(scatter, source.n_features, settings)
-    return system, by_factor(system, system.factor(), _precision_of(source))
+    return system, by_factor(system, system.factor(), _precision_of(source, settings))
 
 
 def by_products(system: System) -> Solution | None:
@@ -104,8 +104,10 @@ def _inverse_root(matrix: Array) -> Array:
     return root
 
 
-def _precision_of(source: RowSource) -> float:
-    return float(np.finfo(np.float32).eps) if source.dtype == np.float32 else EPSILON
+def _precision_of(source: RowSource, settings: Settings) -> float:
+    """Return the rounding that must not be fitted. A penalty makes the answer unique anyway."""
+    is_coarse = source.dtype == np.float32 and not settings.alpha
+    return float(np.finfo(np.float32).eps) if is_coarse else EPSILON
 
 
 def _is_precise(system: System, solution: Solution) -> bool:

@@ -73,3 +73,17 @@ class Line(NamedTuple):
     rank: int | None = None  # of the centred columns, or the raw ones if there is no intercept
     collinear: Array | None = None  # (n,) bool
     uncertainty: Array | None = None  # (1 + n,) variances of the estimates, per unit of noise
+
+    @staticmethod
+    def side_by_side(lines: list[Line]) -> Line:
+        """Join exact fits of different targets to the same columns."""
+        path = np.concatenate([line.path for line in lines], axis=1)
+        columns = lines[0].columns._replace(
+            y_mean=np.concatenate([line.columns.y_mean for line in lines]),
+            y_variance=np.concatenate([line.columns.y_variance for line in lines]),
+        )
+        squares = np.concatenate([line.squares for line in lines])
+        costs = np.sum([line.costs for line in lines], axis=0)
+        return lines[0]._replace(
+            columns=columns, theta=path[-1], squares=squares, costs=costs, path=path
+        )

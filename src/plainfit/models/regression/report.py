@@ -52,6 +52,11 @@ def _describe_fit(model: LinearRegression) -> str:
             f" A penalty of {number(model.alpha)} shrinks the slopes of the {units}, so standard "
             "errors do not apply."
         )
+    elif model.solver_ == "gd" and model.coef_stderr_ is None:
+        text += (
+            " This descent gives no standard errors, and does not notice columns that others "
+            "determine; solver='exact' does both."
+        )
     if not model.converged_:
         text += " It stopped at max_iter, so these may not be the least-squares estimates."
     return text

@@ -8,6 +8,7 @@ from plainfit._base.blocks import Block, RowSource, as_dense
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter
+from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.regression import descent, exact, minibatch
 from plainfit.models.regression.costs import Cost, MomentCost, RowCost
 from plainfit.models.regression.descent import Trail
@@ -19,8 +20,9 @@ LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
 _LEAST_TRUSTED_CURVATURE = 1e-7
-_ALIKE = 1e4  # the ratio of variances up to which columns need no scaling
+_ALIKE = 1e4  # a column needs no scaling up to this many times the usual variance
 _MOST_PATIENCE = 5000
+_LEAST_GROUP = 64  # targets
 _COLUMNS_PER_STEP = 32  # the moments of n columns take about as long as n / 32 passes
 
 
@@ -38,6 +40,8 @@ def fit(
     if isinstance(source, Block):
         if _descends_on_rows(source, settings, descend):
             return "gd", _descend_on_rows(source, settings, start), None
+        if not descend and (line := _by_groups_of_targets(source, settings)):
+            return "exact", line, None
         source = as_dense(source)
     elif descend and settings.batch_size:
         raise ValueError(
@@ -64,6 +68,21 @@ def fit_more(
     if settings.learning_rate:
         return "gd", descend_on_moments(system.scatter, width, settings, None), system.scatter
     return "gd", descend_to(system, solution, None), system.scatter
+
+
+def _by_groups_of_targets(block: Block, settings: Settings) -> Line | None:
+    """Fit very many targets a few at a time, as their products with each other are of no use."""
+    assert block.y is not None
+    group = max(block.n_features, _LEAST_GROUP)
+    if block.y.shape[1] <= 4 * group:
+        return None
+
+    def line_for(y: Array) -> Line:
+        part = as_dense(block._replace(y=np.ascontiguousarray(y)))
+        return System.line(*exact.solve(part, settings))
+
+    groups = [block.y[:, targets] for targets in even_slices(block.y.shape[1], group)]
+    return Line.side_by_side(map_tasks(line_for, groups))
 
 
 def _check_size(source: RowSource, side: int) -> None:
@@ -158,16 +177,15 @@ def _is_affordable(block: Block) -> bool:
 
 
 def _conjugate_scales(cost: RowCost) -> Array:
-    """Return the steps of z-scores, but even ones for wide data whose columns are much alike.
+    """Return the steps of z-scores, but even ones for wide data.
 
     Even steps stay in the span of the rows. That is quicker, and of many answers that fit it finds
-    the smallest, as the exact solver does.
+    the smallest, as the exact solver does. Only a column that would drown the rest is held back.
     """
-    moving = cost.scales[1:] > 0
-    scales = (cost.scales[1:] * cost.units)[moving]
-    if cost.columns.count > len(scales) or scales.max() > _ALIKE * scales.min():
+    scales = (cost.scales[1:] * cost.units)[cost.scales[1:] > 0]
+    if cost.columns.count > len(scales):
         return cost.scales
-    return np.append(1, moving * scales.min() / cost.units)
+    return np.append(1, np.minimum(np.median(scales) / cost.units, _ALIKE * cost.scales[1:]))
 
 
 def _rest(trail: Trail, settings: Settings) -> Line:
