@@ -53,6 +53,13 @@ def test_one_huge_value_does_not_silence_its_column(rng, slip, form):
     assert held_out_score(pf.MLPClassifier(max_iter=40), form(X), y) > 0.95
 
 
+@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
+def test_one_huge_value_does_not_silence_the_other_columns(rng, solver):
+    X = rng.normal(size=(600, 4))
+    X[5, 0] = 1e12
+    assert held_out_score(pf.MLPClassifier((16,), solver=solver), X, X[:, 1] > 0) > 0.95
+
+
 def test_tall_logistic_regression_reaches_its_minimum(rng, monkeypatch):
     monkeypatch.setattr(settings, "_LBFGS_CELLS", 0)
     Z = rng.normal(size=(4_000, 10))

@@ -91,8 +91,8 @@ def train(
     survey = survey_of(task.source, task.n_classes)
     settings = settings.for_data(survey.inputs.rows, task.source.n_features)
     scalings = _scalings(task, survey, settings)
-    # A regressor needs the squashing: its errors on the huge values would outweigh all others.
-    if settings.standardize and task.n_classes:
+    # Only Adam's steps stay small beside huge inputs, and a squared error there outweighs all else.
+    if settings.standardize and settings.solver == "adam" and task.n_classes:
         scalings[0] = ignoring_outliers(scalings[0], task.source, survey.inputs)
     encoding = _encoding(task, survey, *scalings)
     architecture = task.architecture
