@@ -195,3 +195,14 @@ def test_a_faint_column_of_wide_sparse_rows_gets_no_huge_slope():
     smallest = np.linalg.pinv(X - X.mean(axis=0), 1e-10) @ (y - y.mean())
     np.testing.assert_allclose(model.coef_, smallest, atol=1e-9)
     assert "solver='exact'" in str(model.summary())
+
+
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_offsets_in_sparse_rows_cost_descent_no_digits(batch_size):
+    from scipy.sparse import csr_array
+
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(1e5, size=(30, 100)), rng.normal(size=30)
+    model = pf.LinearRegression(solver="gd", batch_size=batch_size).fit(csr_array(X), y)
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-8)
+    assert abs(model.coef_).max() < 1

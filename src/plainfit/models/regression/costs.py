@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import Block
+from plainfit._base.blocks import Block, copy_rows
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.scatter import Scatter
 from plainfit.models.regression.problem import Columns, Settings
@@ -22,6 +22,7 @@ from plainfit.models.regression.rows import cut, describe, error_sums
 
 _MOST_STEPS_A_CALL = 2048
 _WORK_A_CALL = 1 << 24
+_FAR = 100  # a column's squared mean over its variance
 
 
 class Cost(ABC):
@@ -125,14 +126,26 @@ class RowCost(Cost):
         if self.is_sparse:
             X = X.astype(np.float64, copy=False)
         elif X.strides[1] != X.itemsize:
-            X = np.ascontiguousarray(X)  # Each row is read many times, so this is soon repaid.
+            X = copy_rows(X, np.arange(len(X)))  # Rows are read many times, so this is soon repaid.
         block = block._replace(X=X)
         self.block, self._parts, self._is_penalised = block, cut(block), bool(settings.alpha)
         columns, self.stored_share = describe(block, self._parts)
         super().__init__(columns, settings)
+        self.row_centre = self.centre  # what is still to come off the values in `block`
+        if self.stored_share is not None:
+            self._centre_far_columns(self.stored_share > 1 - 1e-12)
+
+    def _centre_far_columns(self, full: Array) -> None:
+        """Sparse rows are centred after their products, where a large offset would cost digits."""
+        far = full & (self.centre**2 > _FAR * self.columns.variance) & (self.scales[1:] > 0)
+        if far.any():
+            X: Any = self.block.X.copy()
+            X.data -= (self.centre * far)[X.indices]
+            self.block, self.row_centre = self.block._replace(X=X), self.centre * ~far
+            self._parts = cut(self.block)
 
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
-        sums = error_sums(self._parts, self.centre, theta, fit)
+        sums = error_sums(self._parts, self.row_centre, theta, fit)
         with np.errstate(all="ignore"):
             sums *= 1 / self.columns.weight
             costs, gradient = sums[:, 0], sums[:, 1:]

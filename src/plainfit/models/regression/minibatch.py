@@ -34,7 +34,7 @@ class Epochs:
             self.weights = block.weights * (len(self._order) / cost.columns.weight)
         self.batch_size = min(batch_size, len(self._order))
         self.batches = -(-len(self._order) // self.batch_size)
-        values = max(_VALUES_A_CALL, 8 * len(cost.centre))
+        values = max(_VALUES_A_CALL, 8 * len(cost.row_centre))
         rows = min(values * block.X.shape[0] // (stored_values(block) + 1), _MOST_ROWS_A_CALL)
         self._batches_a_call = 1 + rows // self.batch_size
 
@@ -45,7 +45,7 @@ class Epochs:
         if cost.is_sparse:
             decay[:] = decay.max()  # equal already, but for columns that never move
         assert cost.block.y is not None
-        rows = cost.block.X, cost.block.y, self.weights, cost.centre
+        rows = cost.block.X, cost.block.y, self.weights, cost.row_centre
         self._rng.shuffle(self._order)
         for first in range(0, self.batches, self._batches_a_call):
             last = first + self._batches_a_call
@@ -58,11 +58,11 @@ class Epochs:
         cost = self.cost
         X: Any = cost.block.X
         if cost.is_sparse:
-            pulled = scales[1:] * cost.centre
-            norms = X.power(2) @ scales[1:] - 2 * (X @ pulled) + cost.centre @ pulled
+            pulled = scales[1:] * cost.row_centre
+            norms = X.power(2) @ scales[1:] - 2 * (X @ pulled) + cost.row_centre @ pulled
         else:
             parts = np.array_split(X, 1 + X.size // _VALUES_A_CALL)
-            norms = np.concatenate([(part - cost.centre) ** 2 @ scales[1:] for part in parts])
+            norms = np.concatenate([(part - cost.row_centre) ** 2 @ scales[1:] for part in parts])
         norms = (norms + scales[0]) * (1 if self.weights is None else self.weights)
         smallest_batch = len(self._order) % self.batch_size or self.batch_size
         return cost.steepest_curvature(scales, 20) + float(norms.max()) / smallest_batch
