@@ -48,3 +48,10 @@ def test_too_many_terms_are_refused_at_once():
         pf.PolynomialFeatures(10).fit(np.ones((1, 784)))
     with pytest.raises(ValueError, match="fewer columns or rows"):
         pf.PolynomialFeatures(2).fit_transform(np.broadcast_to(np.uint8(1), (60_000, 784)))
+
+
+def test_a_cubic_in_float32_years_is_not_rounded_away():
+    years = np.arange(1990, 2021, dtype=np.float32)[:, None]
+    y = (years[:, 0].astype(float) - 2005) ** 3
+    curve = pf.make_pipeline(pf.PolynomialFeatures(3), pf.LinearRegression()).fit(years, y)
+    np.testing.assert_allclose(curve.predict(years), y, atol=1e-3)

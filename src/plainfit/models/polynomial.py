@@ -42,10 +42,7 @@ class PolynomialFeatures(Transformer):
     """
 
     _saved: ClassVar[Mapping[str, str]] = {"degree_": "int"}
-    _tags: ClassVar[Mapping[str, object]] = {
-        "input_tags.sparse": True,
-        "transformer_tags.preserves_dtype": ["float64", "float32"],
-    }
+    _tags: ClassVar[Mapping[str, object]] = {"input_tags.sparse": True}
 
     degree_: int
 
@@ -65,10 +62,10 @@ class PolynomialFeatures(Transformer):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the terms, (m, n_output_features_): float32 if X is, and sparse if X is."""
+        """Return the terms, (m, n_output_features_), in float64. They are sparse if X is."""
         if is_lazy(X):
             self._check_fitted()
-            return map_rows(self.transform, X, self.n_output_features_, _dtype(row_source(X)))
+            return map_rows(self.transform, X, self.n_output_features_, np.float64)
         return self._wrap_output(self._expand(self._check_rows(X, sparse=True)), X)
 
     def transform_one(self, x: Any) -> Array:
@@ -148,16 +145,12 @@ def _check_size(values: int, most: int) -> None:
         )
 
 
-def _dtype(rows: Any) -> Any:
-    return np.float32 if rows.dtype == np.float32 else np.float64
-
-
 def _dense_terms(rows: Array, degree: int) -> tuple[Array, bool]:
     """Make each degree from the last: column j times the terms that have no earlier column."""
     height, width = rows.shape
     _check_size(height * _count_terms(degree, width), MOST_VALUES)
     # Stored by column, so that every multiplication runs along a long, unbroken stretch.
-    columns = np.empty((_count_terms(degree, width), height), _dtype(rows))
+    columns = np.empty((_count_terms(degree, width), height))
 
     def fill(part: slice) -> bool:
         terms = columns[:, part]
@@ -196,6 +189,5 @@ def _sparse_terms(rows: Any, degree: int) -> tuple[Any, bool]:
     )
     values, terms = np.empty(row_starts[-1]), np.empty(row_starts[-1], np.int32)
     _kernels.polynomial.sparse_terms(factors, columns, starts, shifts, row_starts, values, terms)
-    values = values.astype(_dtype(rows), copy=False)
     shape = height, _count_terms(degree, width)
     return csr_array((values, terms, row_starts), shape=shape), bool(np.isfinite(values).all())
