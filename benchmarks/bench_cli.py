@@ -97,7 +97,8 @@ def test_digits(race, tmp_path, mnist, command, target):
     frame = pl.DataFrame(mnist.x_train[:42_000]).with_columns(y=mnist.y_train[:42_000])
     frame.write_csv(path := tmp_path / "digits.csv")
     job = "42,000 x 785 CSV"
-    race_command(race, command, path, job, 0.005, target=target, fallback=command == "pca")
+    row = {"target": target, "fallback": command == "pca", "headline": command == "classify"}
+    race_command(race, command, path, job, 0.005, **row)
 
 
 def test_categories(race, tmp_path):

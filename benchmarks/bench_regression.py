@@ -105,7 +105,7 @@ def test_steps_tiny(race):
 
 
 def test_steps_wide(race):
-    race_steps(race, *dense(2000, 10_000), 0.05, 30, target=1.5)
+    race_steps(race, *dense(2000, 10_000), 0.05, 30, target=2)
 
 
 @pytest.mark.parametrize(

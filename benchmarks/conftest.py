@@ -12,6 +12,7 @@ from harness.race import Race
 
 import plainfit as pf
 
+USUAL_TARGET = 2
 RACES = pytest.StashKey[list[Race]]()
 
 
@@ -29,7 +30,7 @@ def race(request, benchmark):
     job : the row's name in the table.
     ours : the call to time.
     peers : {name: call or Peer}. One that raises ImportError is reported as not installed.
-    target : the ratio to reach over the fastest peer or, with no peers, over the fallback.
+    target : the ratio to reach over the fastest peer (2 unless given) or, with no peers, over the fallback.
     agree : agree(native_result, fallback_result) asserts that they match.
     check : check(our_result, peer_result) asserts that ours is as good.
     fallback : whether to time the fallback.
@@ -46,6 +47,8 @@ def race(request, benchmark):
         return benchmark.stats.stats.min
 
     def run(job, ours, peers=None, *, agree=None, check=None, fallback=True, **row):
+        if peers:
+            row.setdefault("target", USUAL_TARGET)
         section = (request.module.__doc__ or request.module.__name__).splitlines()[0].rstrip(".")
         record = Race(getattr(request.module, "TITLE", section), job, against_twin=not peers, **row)
         record.run(
