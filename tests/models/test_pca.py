@@ -306,3 +306,9 @@ def test_large_columns_do_not_hide_the_rest_of_sparse_rows(shape):
     direct = pf.PCA(5, solver="svd").fit(X)
     np.testing.assert_allclose(sparse.explained_variance_, direct.explained_variance_, 1e-6)
     np.testing.assert_allclose(sparse.components_, direct.components_, atol=1e-3)
+
+
+def test_a_saved_model_does_not_hold_the_first_row_it_was_given(rng, tmp_path):
+    X = rng.normal(size=(30, 4))
+    pf.save(in_batches(pf.PCA(2), X, 30), tmp_path / "model.npz")
+    assert X[0].tobytes() not in (tmp_path / "model.npz").read_bytes()

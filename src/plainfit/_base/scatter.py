@@ -53,9 +53,10 @@ class Scatter(NamedTuple):
     def to_arrays(self) -> list[Array]:
         """Return float arrays to save: the totals, the mean's two parts, and the matrix."""
         totals = np.array([self.weight, self.count, self.is_factor], np.float64)
-        # A short factor is still the rows themselves, which must not leak into a model file.
+        # A short factor is still the rows themselves, and the origin may be the first of them.
+        # Neither must leak into a model file.
         matrix = _triangle(self.matrix) if self.is_factor else self.matrix
-        return [totals, self.origin, self.offset, matrix]
+        return [totals, self.mean, (self.origin - self.mean) + self.offset, matrix]
 
     @classmethod
     def from_arrays(cls, arrays: list[Any]) -> Scatter:
