@@ -75,7 +75,7 @@ FOREVER = "max_iter=10**7, tol=None"
 LONG_CALLS = {
     "PCA": "pf.PCA(5).fit(endless(300))",
     "PCA, 8-bit": "pf.PCA(5).fit(endless(700, np.uint8))",
-    "PCA transform": "pf.PCA(1).fit(X).transform(endless(300))",
+    "PCA transform": "pf.PCA(1).fit(np.tile(X[:20], 20)).transform(endless(6000))",
     "covariance": "pf.covariance(endless(300))",
     "least squares": "pf.LinearRegression().fit(endless(300), np.arange(ROWS, dtype=float))",
     "descent": "pf.LinearRegression(solver='gd').fit(endless(300), np.ones(ROWS))",
