@@ -312,3 +312,12 @@ def test_a_saved_model_does_not_hold_the_first_row_it_was_given(rng, tmp_path):
     X = rng.normal(size=(30, 4))
     pf.save(in_batches(pf.PCA(2), X, 30), tmp_path / "model.npz")
     assert X[0].tobytes() not in (tmp_path / "model.npz").read_bytes()
+
+
+@pytest.mark.parametrize("shape", [(600, 300), (300, 600)])
+@pytest.mark.parametrize("solver", ["auto", "randomized"])
+@pytest.mark.parametrize("factor", [1e120, 1e-120])
+def test_iterating_on_huge_or_tiny_values(rng, shape, solver, factor):
+    X = decaying(rng, *shape)
+    pca = pf.PCA(3, solver=solver).fit(X * factor)
+    assert_allclose(pca.explained_variance_, variances(X)[:3] * factor**2, rtol=1e-8)

@@ -14,6 +14,8 @@ from plainfit._base.parameters import make_rng
 from plainfit.models.pca.spectrum import Request
 
 _LEAST_SIZE = 256  # below this LAPACK is quicker than any iteration
+# At these sizes only `eigh` wakes OpenBLAS's threads, which then spin against ours for 0.1 s.
+_WAKES_BLAS = range(26, 41)
 _CLEAR = 1e-3  # of the largest value: below this, the tolerance no longer follows a value down
 
 Multiply = Callable[[Array], Array]  # gives rows @ matrix
@@ -31,6 +33,8 @@ def every(matrix: Array) -> tuple[Array, Array]:
 
     For a symmetric matrix with no negative eigenvalue this is its SVD, by LAPACK's fastest route.
     """
+    if len(matrix) in _WAKES_BLAS:
+        return np.linalg.svd(matrix)[1:]
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1], vectors.T[::-1]
 
@@ -96,6 +100,7 @@ def _iterate(
     count, tolerance = min(int(request.n_components or size), size), request.tolerance
     start = make_rng(request.random_state).standard_normal((min(size, block_size(request)), size))
     rows, used = multiply(start), 1
+    rows /= np.abs(rows).max() or 1  # or their squares could overflow
     while True:
         rows = _orthonormal(rows)
         image = multiply(rows)
