@@ -49,7 +49,8 @@ BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
 bench: $(INSTALLED)-bench ## write docs/performance.md; PEERS="torch jax" installs more peers first
 	$(if $(PEERS),$(BIN)/python -m pip install --quiet $(PEERS))
-	$(BENCH) $(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
+	$(BENCH) PLAINFIT_BENCH_COMMAND='make bench$(if $(PEERS), PEERS="$(PEERS)")' \
+		$(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
 
 bench-avx2: $(INSTALLED)-bench ## print the same table, with plainfit and its peers held to AVX2
 	$(BENCH) PLAINFIT_ISA=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \

@@ -192,7 +192,7 @@ def test_minibatch_epochs(race, kind):
     )
 
 
-@pytest.mark.parametrize(("count", "target"), [(1, 10), (200_000, 1)])
+@pytest.mark.parametrize(("count", "target"), [(1, 10), (200_000, 2)])
 def test_predict(race, count, target):
     X, y = dense(200_000, 50)
     model, rows = pf.LinearRegression().fit(X, y), X[:count]

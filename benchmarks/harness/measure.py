@@ -15,7 +15,7 @@ SECONDS_EACH = 0.3  # spent on repeats, for each contender
 FEWEST_ROUNDS = 2
 SHORTEST_ROUND = 0.002  # quicker calls are timed several at a time
 LONG_CALL = 1.5  # a call this long is steady enough to be timed once
-PAUSE = 0.12  # lets the last contender's BLAS threads stop spinning
+PAUSE = 0.12  # lets the last call's BLAS threads stop spinning
 
 
 @dataclass
@@ -36,6 +36,7 @@ def measure(call, repeat=best_of):
     result, seconds, peak = _watch(call)
     if seconds < LONG_CALL or len(sys.modules) > modules:
         # The first call also paid for imports and for warming caches.
+        time.sleep(PAUSE)
         result, seconds, peak = _watch(call)
     if seconds < LONG_CALL:
         if seconds < SHORTEST_ROUND:

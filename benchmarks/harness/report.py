@@ -29,9 +29,10 @@ PAGE = """\
 
 The ratio is the fastest peer's time over plainfit's, so below 1× is a loss. Both get the same input
 and threads, and are timed through their public calls, input checks included. A time is the best of
-several runs, or a single run if it takes over a second and a half. "Fallback" is plainfit without
-its compiled kernels; a job with no peer is compared with that. Memory is the peak that the call
-adds to the process, plainfit's and then the fastest peer's.{absent}
+several runs, or a single run if it takes over a second and a half. One run follows a pause, because
+NumPy's BLAS threads spin for 0.1 s after a call: PCA fits made back to back are up to half as slow
+again. "Fallback" is plainfit without its compiled kernels; a job with no peer is compared with
+that. Memory is the peak that the call adds to the process, plainfit's and then the fastest peer's.{absent}
 """
 
 
@@ -139,7 +140,7 @@ def draw_chart(races, path):
     axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
     room = (highest / lowest) ** 0.45
     axes.set_xlim(lowest / room if lowest < 1 else 1, highest * room)
-    axes.set_yticks(range(len(shown)), [race.job for race in shown], fontsize=9)
+    axes.set_yticks(range(len(shown)), [race.job.replace("`", "") for race in shown], fontsize=9)
     axes.set_xlabel("Times as fast as the fastest peer (log scale)")
     axes.invert_yaxis()
     axes.minorticks_off()
