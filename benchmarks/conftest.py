@@ -30,7 +30,8 @@ def race(request, benchmark):
     job : the row's name in the table.
     ours : the call to time.
     peers : {name: call or Peer}. One that raises ImportError is reported as not installed.
-    target : the ratio to reach over the fastest peer (2 unless given) or, with no peers, over the fallback.
+    target : the ratio to reach over the fastest peer (2 unless given), or with no peers over
+        the fallback.
     agree : agree(native_result, fallback_result) asserts that they match.
     check : check(our_result, peer_result) asserts that ours is as good.
     fallback : whether to time the fallback.

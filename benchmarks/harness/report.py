@@ -32,7 +32,8 @@ and threads, and are timed through their public calls, input checks included. A 
 several runs, or a single run if it takes over a second and a half. One run follows a pause, because
 NumPy's BLAS threads spin for 0.1 s after a call: PCA fits made back to back are up to half as slow
 again. "Fallback" is plainfit without its compiled kernels; a job with no peer is compared with
-that. Memory is the peak that the call adds to the process, plainfit's and then the fastest peer's.{absent}
+that. Memory is the peak that the call adds to the process, plainfit's and then the fastest
+peer's.{absent}
 """
 
 
