@@ -37,6 +37,16 @@ def test_check_estimator(name):
     assert not failures, "\n".join(failures)
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*does not inherit from")
+@pytest.mark.parametrize("last", ["PCA", "LinearRegression"])
+def test_a_pipeline_departs_only_in_fitting_its_steps_in_place(last):
+    pipeline = pf.make_pipeline(pf.PolynomialFeatures(), getattr(pf, last)())
+    results = estimator_checks.check_estimator(pipeline, on_fail=None, on_skip=None)
+    failed = {result["check_name"] for result in results if result["status"] == "failed"}
+    assert failed == {"check_estimators_overwrite_params"}  # as scikit-learn's own does
+
+
 # TableEncoder exists to take its columns in any order.
 @pytest.mark.parametrize("name", [name for name in ESTIMATORS if name != "TableEncoder"])
 def test_column_names_are_held_to(name):

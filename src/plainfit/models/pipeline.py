@@ -247,6 +247,8 @@ class Pipeline(Estimator):
         tags = copy.copy(self[-1].__sklearn_tags__())
         tags.input_tags = copy.copy(self[0].__sklearn_tags__().input_tags)
         tags.input_tags.sparse = all(s.__sklearn_tags__().input_tags.sparse for s in self._leaves())
+        if tags.transformer_tags:  # an earlier step may widen what the last would preserve
+            tags.transformer_tags = type(tags.transformer_tags)()
         return tags
 
 
