@@ -28,7 +28,10 @@ def peers(X, count, standardize):
         model = __import__(f"{package}.decomposition", fromlist=["PCA"]).PCA(count)
         return model.fit(StandardScaler().fit_transform(X) if standardize else X)
 
-    return {"scikit-learn": lambda: fit("sklearn"), "intelex": lambda: fit("sklearnex")}
+    return {
+        "scikit-learn": lambda: fit("sklearn"),
+        "scikit-learn-intelex": lambda: fit("sklearnex"),
+    }
 
 
 def captures_as_much(ours, theirs):
