@@ -13,8 +13,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from plainfit._base.checks import Array, Names, check_matrix, check_matrix_or_csr, is_sparse
-from plainfit._base.checks import is_dask as is_dask
+from plainfit._base.checks import (
+    Array,
+    Names,
+    check_matrix,
+    check_matrix_or_csr,
+    is_dask,
+    is_sparse,
+)
 from plainfit._base.splits import count_rows
 from plainfit._base.targets import check_targets, check_weights
 from plainfit._runtime.pool import even_slices, map_tasks
@@ -67,6 +73,12 @@ class Block(NamedTuple):
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.X.dtype
+
+    def totals(self) -> tuple[float, int]:
+        """Return the sum of the weights, and the number of rows whose weight is above zero."""
+        if self.weights is None:
+            return float(self.n_rows), self.n_rows
+        return float(self.weights.sum()), int(np.count_nonzero(self.weights))
 
     def take(self, rows: slice | Array) -> Block:
         """Return some of the rows: a view for a slice, a copy for an array of indices."""

@@ -11,8 +11,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from plainfit._base.blocks import Block, Part, is_dask, is_weightless
-from plainfit._base.checks import check_matrix, column_names
+from plainfit._base.blocks import Block, Part, is_weightless
+from plainfit._base.checks import check_matrix, column_names, is_dask
 from plainfit._base.targets import check_targets, check_weights
 from plainfit._runtime.pool import limit_threads
 

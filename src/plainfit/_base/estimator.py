@@ -7,7 +7,7 @@ import functools
 import inspect
 import reprlib
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from plainfit._base.checks import (
     text_names,
 )
 from plainfit._base.errors import NotFittedError, recognisable
+
+if TYPE_CHECKING:
+    from plainfit._base.blocks import RowSource
 
 _Model = TypeVar("_Model")
 
@@ -159,6 +162,13 @@ class Estimator:
         if len(row) != self.n_features_in_:
             raise self._wrong_width(len(row))
         return row  # type: ignore[no-any-return]
+
+    def _check_columns(self, source: RowSource) -> RowSource:
+        """Return a source of new rows, if it has the columns seen in `fit`."""
+        self._check_names(source.names)
+        if source.n_features != self.n_features_in_:
+            raise self._wrong_width(source.n_features)
+        return source
 
     def _wrong_width(self, width: int) -> ValueError:
         return ValueError(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from plainfit._base.blocks import RowSource
 from plainfit._base.checks import Array
 from plainfit._base.estimator import Estimator
 from plainfit._base.scatter import Scatter
@@ -28,8 +27,3 @@ class Incremental(Estimator):
         self._scatter = None if arrays is None else Scatter.from_arrays(arrays)
         if self._scatter is not None and len(self._scatter.origin) != width:
             raise ValueError("its summary of the rows seen has the wrong width")
-
-    def _check_columns(self, source: RowSource) -> None:
-        self._check_names(source.names)
-        if source.n_features != self.n_features_in_:
-            raise self._wrong_width(source.n_features)

@@ -154,7 +154,7 @@ def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
     if not largest < np.inf:
         _explain(block)
     _refuse_underflow(block, squares)
-    return Scatter(*_totals(block), shift, offset, products)
+    return Scatter(*block.totals(), shift, offset, products)
 
 
 def _refuse_underflow(block: Block, squares: Array) -> None:
@@ -178,12 +178,6 @@ def _joined(block: Block) -> Array:
     return block.X if block.y is None else np.hstack([block.X, block.y])
 
 
-def _totals(block: Block) -> tuple[float, int]:
-    if block.weights is None:
-        return float(len(block.X)), len(block.X)
-    return float(block.weights.sum()), int(np.count_nonzero(block.weights))
-
-
 def _weightless(block: Block) -> Scatter:
     spread_of(block._replace(weights=None))  # NaN is refused even in a row that does not count
     width = block.n_features + (0 if block.y is None else block.y.shape[1])
@@ -200,7 +194,7 @@ def _about_mean(
     if len(block.X) >= 2 * _SAMPLE_ROWS or block.weights is not None:
         squares = scatter if dimensions == 1 else scatter.diagonal()
         with np.errstate(all="ignore"):
-            poor = (offset * offset * (_totals(block)[0] / 16) > squares).any()
+            poor = (offset * offset * (block.totals()[0] / 16) > squares).any()
         if poor:
             shift += offset
             kernel(block.X, block.y, block.weights, shift, offset, scatter, *options)
@@ -250,4 +244,4 @@ def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
     centred -= offset
     if block.weights is not None:
         centred *= np.sqrt(block.weights)[:, None]
-    return Scatter(*_totals(block), shift, offset, compress(centred), is_factor=True)
+    return Scatter(*block.totals(), shift, offset, compress(centred), is_factor=True)

@@ -7,8 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from plainfit._base.blocks import is_dask
-from plainfit._base.checks import Array
+from plainfit._base.checks import Array, is_dask
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real, make_rng
 from plainfit._base.roles import Classifier
 from plainfit._base.summary import Summary

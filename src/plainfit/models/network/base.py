@@ -278,12 +278,6 @@ class Network(Estimator):
         if self.best_iteration_ is not None:
             check_int("best_iteration_", self.best_iteration_, 1, self.n_iter_)
 
-    def _check_columns(self, source: RowSource) -> RowSource:
-        self._check_names(source.names)
-        if source.n_features != self.n_features_in_:
-            raise self._wrong_width(source.n_features)
-        return source
-
     def _lazily(self, method: Callable[[Any], Any], X: Any, width: int | None) -> Any:
         return map_rows(method, X, width, result_dtype(self._check_columns(row_source(X))))
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.blocks import RowSource, is_dask, is_lazy, map_rows
-from plainfit._base.checks import Array, as_numbers, result_dtype
+from plainfit._base.blocks import RowSource, is_lazy, map_rows
+from plainfit._base.checks import Array, as_numbers, is_dask, result_dtype
 from plainfit._base.parameters import check_choice
 from plainfit._base.roles import Classifier
 from plainfit._base.targets import check_label_vector, check_labels, class_weights, encode_labels

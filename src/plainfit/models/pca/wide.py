@@ -19,10 +19,7 @@ _GRAM_PRODUCTS, _RANDOMIZED_PRODUCTS = 14, 10
 
 def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
     """Solve by "gram" or "randomized". With `refine`, return None if that is too coarse."""
-    weights = block.weights
-    weight = len(block.X) if weights is None else weights.sum()
-    rows = len(block.X) if weights is None else np.count_nonzero(weights)
-    columns = Columns.of(float(weight), int(rows), *spread_of(block), request.standardize)
+    columns = Columns.of(*block.totals(), *spread_of(block), request.standardize)
     spread = columns.squares[columns.squares > 0]
     if not len(spread):
         return Spectrum(columns, np.zeros(0), np.zeros((0, block.n_features)), solver)

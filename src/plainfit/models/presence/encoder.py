@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import is_dask
+from plainfit._base.checks import is_dask
 from plainfit._runtime.pool import fold_tasks, thread_count
 from plainfit._runtime.progress import Progress
 from plainfit.models.presence import bags

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.blocks import is_dask
-from plainfit._base.checks import Array
+from plainfit._base.checks import Array, is_dask
 from plainfit._base.parameters import check_int, check_real
 from plainfit._base.roles import Transformer
 from plainfit._base.summary import Summary, Table, count, percent

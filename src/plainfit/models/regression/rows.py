@@ -62,10 +62,8 @@ def _add_up(task: Callable[[Block], Array], parts: list[Block]) -> Array:
 
 def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
     """Return the columns' spread and, for sparse rows, the share of each column that is stored."""
-    count, width = block.X.shape
-    weight = float(count)
-    if block.weights is not None:
-        weight, count = float(block.weights.sum()), int(np.count_nonzero(block.weights))
+    weight, count = block.totals()
+    width = block.n_features
     if not is_sparse(block.X):
         return Columns.of(weight, count, *spread_of(block), width), None
 
