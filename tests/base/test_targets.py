@@ -27,6 +27,10 @@ from plainfit._base.targets import (
         [True, False, True, True],
         ["spam", "ham", "spam", "eggs"],
         np.array([3, 0, 3, 1], object),
+        np.array(["spam", "ham", "spam", "eggs"], object),
+        pd.Series(["spam", "ham", "spam", "eggs"]),
+        pd.Series(["b", "a", "b", "c"], dtype=pd.CategoricalDtype(["z", "c", "b", "a"])),
+        pd.Series([3, 0, 3, 1], dtype="category"),
         pd.Series(["b", "a", "b", "c"], dtype="category"),
         pd.Series([3, 0, 3, 1], dtype="Int64"),
         pl.Series(["b", "a", "b", "c"]),
@@ -52,6 +56,10 @@ def test_labels_are_coded_by_sorted_position(y):
         (["a", np.nan, "b"], "missing label at row 1"),
         (pd.Series(["a", None, "b"]), "missing label at row 1"),
         ([1, "1", 2], "int and str"),
+        (["1", 1, 2], "int and str"),
+        (["a", "b", "a", "b"], "X has 3 rows, but y has 4"),
+        (pd.Series(["a", "b", None], dtype="category"), "missing label at row 2"),
+        (pd.Series(["a", ["b"], "c"]), "list and str"),
         (np.eye(3), "1d array"),
     ],
 )
@@ -68,6 +76,8 @@ def test_a_column_of_labels_is_accepted_with_a_warning():
 def test_labels_that_the_model_never_saw_are_named():
     with pytest.raises(ValueError, match="label 9 at row 1"):
         encode_labels([1, 9], np.array([1, 2]))
+    with pytest.raises(ValueError, match="label 'c' at row 3"):
+        encode_labels(["a", "a", "b", "c"], np.array(["a", "b"]))
     with pytest.raises(ValueError, match="are text, but the model's classes are numbers"):
         encode_labels(["1"], np.array([1, 2]))
 

@@ -65,9 +65,13 @@ def check_label_vector(y: Any, n_rows: int | None = None) -> Array:
     return labels
 
 
-def check_labels(y: Any, n_rows: int, *, min_classes: int = 2) -> tuple[Array, Array]:
+def check_labels(y: Any, n_rows: int | None = None, *, min_classes: int = 2) -> tuple[Array, Array]:
     """Return the sorted distinct labels, and each row's position among them."""
-    classes, codes = _code(check_label_vector(y, n_rows))
+    labels, places = _distinct_text(y) or (y, slice(None))
+    classes, codes = _code(check_label_vector(labels))
+    codes = codes[places]
+    if n_rows is not None:
+        _check_length("y", codes, n_rows)
     if len(classes) < min_classes:
         found = f"only one class, {classes.tolist()[0]!r}" if len(classes) == 1 else "too few"
         raise ValueError(f"A classifier needs at least {min_classes} classes, but y has {found}.")
@@ -76,16 +80,17 @@ def check_labels(y: Any, n_rows: int, *, min_classes: int = 2) -> tuple[Array, A
 
 def encode_labels(y: Any, classes: Array) -> Array:
     """Return each label's position in the sorted `classes`, all of which must be known."""
-    labels = check_label_vector(y)
+    labels, places = _distinct_text(y) or (y, slice(None))
+    labels = check_label_vector(labels)
     check_comparable(labels, classes)
     codes = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
     if (unknown := classes[codes] != labels).any():
-        row = unknown.argmax()
+        row = unknown[places].argmax()
         raise ValueError(
-            f"y has the label {labels.item(row)!r} at row {row}, which is not one of the "
+            f"y has the label {labels[places].item(row)!r} at row {row}, which is not one of the "
             f"model's classes: {np.array2string(classes, separator=', ', threshold=20)}."
         )
-    return codes
+    return codes[places]
 
 
 def check_comparable(labels: Array, classes: Array) -> None:
@@ -135,6 +140,27 @@ def class_weights(
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     return check_weights(factors[codes] * (1 if weights is None else weights), len(codes))
+
+
+def _distinct_text(y: Any) -> tuple[list[str], Array] | None:
+    """Return the distinct labels and each row's place among them, or None unless all are text.
+
+    Hashing finds them several times faster than NumPy can convert and sort every row.
+    """
+    listed = isinstance(y, (list, tuple)) and y and isinstance(y[0], str)
+    if not listed and (getattr(getattr(y, "dtype", None), "kind", "") != "O" or y.ndim != 1):
+        return None
+    try:
+        if hasattr(y, "factorize"):  # pandas, whose text need not be Python strings yet
+            places, distinct = y.factorize(use_na_sentinel=False)
+        else:
+            values = y if listed else as_array(y, "y").tolist()
+            distinct = {label: place for place, label in enumerate(dict.fromkeys(values))}
+            places = np.fromiter(map(distinct.__getitem__, values), np.intp, len(values))
+    except TypeError:  # something that cannot be hashed, and so is no label
+        return None
+    is_text = len(distinct) and all(isinstance(label, str) for label in distinct)
+    return (list(distinct), places) if is_text else None
 
 
 def _code(labels: Array) -> tuple[Array, Array]:

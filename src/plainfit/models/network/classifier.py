@@ -310,8 +310,7 @@ def _source_and_classes(X: Any, y: Any, sample_weight: Any) -> tuple[RowSource, 
 
         classes = np.unique(distinct_labels(y))
         return _labelled_source(X, y, sample_weight, classes), classes
-    labels = check_label_vector(y)
-    classes, positions = check_labels(labels, len(labels), min_classes=0)
+    classes, positions = check_labels(y, min_classes=0)
     return checked_source(X, positions, sample_weight), classes
 
 
