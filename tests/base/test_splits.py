@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from plainfit._base.splits import looks_like_classes, shuffled_rows, split, split_rows
+from plainfit._base.splits import looks_like_classes, shuffled_rows, split, split_rows, take_rows
 
 
 def test_parts_are_60_20_20_and_hold_every_row_once():
@@ -102,3 +102,14 @@ def test_a_dask_array_is_not_collected():
     lazy = pytest.importorskip("dask.array").zeros((10, 2))
     with pytest.raises(TypeError, match="Dask"):
         split(lazy, np.zeros(10))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [(7,), (7, 1), (50, 3, 4), (40_000, 31)])
+@pytest.mark.parametrize("dtype", [np.float64, "U3", object])
+def test_taken_rows_are_those_that_indexing_gives(shape, order, dtype):
+    rng = np.random.default_rng(0)
+    data = np.asarray(rng.integers(200, size=shape).astype(dtype), order=order)
+    rows = rng.permutation(len(data))[2:]
+    np.testing.assert_array_equal(take_rows(data, rows), data[rows], strict=True)
+    np.testing.assert_array_equal(take_rows(data[::-1], rows), data[::-1][rows], strict=True)

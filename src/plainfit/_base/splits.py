@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from plainfit._base.parameters import make_rng
 from plainfit._base.targets import check_labels
+from plainfit._runtime.pool import even_slices, map_tasks
 
 Rows = NDArray[np.intp]
 
 # Whole numbers are taken for class labels up to this many values, or the root of the row count.
 _FEW_CLASSES = 20
+_TAKEN_BYTES = 1 << 22
 
 
 def count_rows(data: Any) -> int:
@@ -44,8 +46,7 @@ def count_paired_rows(X: Any, y: Any) -> int:
 def take_rows(data: Any, rows: Rows) -> Any:
     """Return the rows at these positions, in the same kind of container."""
     if isinstance(data, np.ndarray):
-        # take is the faster of the two, but first copies the whole of any other layout.
-        return data.take(rows, axis=0) if data.flags.c_contiguous else data[rows]
+        return _take_from_array(data, rows)
     if hasattr(data, "iloc"):
         return data.iloc[rows]
     if hasattr(data, "tocsr"):
@@ -53,6 +54,25 @@ def take_rows(data: Any, rows: Rows) -> Any:
     if isinstance(data, Sequence):
         return [data[row] for row in rows.tolist()]
     return data.take(rows) if hasattr(data, "take") else data[rows]
+
+
+def _take_from_array(data: NDArray[Any], rows: Rows) -> NDArray[Any]:
+    # `take` is faster than indexing, but would first copy the whole of an array with gaps.
+    if type(data) is not np.ndarray or not (data.flags.forc and data.size and len(rows)):
+        return data[rows]
+    taken = np.empty_like(data, shape=(len(rows), *data.shape[1:]))
+
+    def take_some_rows(part: slice) -> None:
+        data.take(rows[part], 0, taken[part], "clip")  # any other mode goes through a buffer
+
+    def take_some_columns(part: slice) -> None:
+        data.T[part].take(rows, -1, taken.T[part], "clip")
+
+    by_row = data.flags.c_contiguous
+    length = len(rows) if by_row else data.shape[-1]
+    most = _TAKEN_BYTES * length // max(1, taken.nbytes)
+    map_tasks(take_some_rows if by_row else take_some_columns, even_slices(length, most))
+    return taken
 
 
 def looks_like_classes(y: ArrayLike) -> bool:
@@ -74,8 +94,8 @@ def looks_like_classes(y: ArrayLike) -> bool:
 
 def class_codes(labels: ArrayLike) -> Rows:
     """Number the classes from 0, in sorted order, and return each row's number."""
-    flat = np.ravel(labels)
-    return check_labels(flat, len(flat), min_classes=1)[1]
+    flat = labels if getattr(labels, "ndim", None) == 1 else np.ravel(labels)
+    return check_labels(flat, min_classes=1)[1]
 
 
 def shuffled_rows(n_rows: int, rng: np.random.Generator, labels: ArrayLike | None = None) -> Rows:
