@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plainfit._base.targets import check_weights
+from plainfit._base.targets import check_labels, check_weights
 
 Floats = NDArray[np.float64]
 
 _BLOCK_ROWS = 1 << 14  # Their differences stay in the cache.
+_MOST_CLASSES = 30_000  # whose confusion matrix takes 7 GB
 
 
 def cost(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -24,8 +26,8 @@ def cost(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | Non
     sample_weight : array-like of shape (m,), optional
     """
     truth, predicted = _paired_numbers(y_true, y_pred)
-    _, squares = _mean_differences(truth, predicted, check_weights(sample_weight, len(truth)))
-    return float(squares.sum() / 2)
+    weights = check_weights(sample_weight, len(truth))
+    return float(_mean_squares(truth, predicted, weights).sum() / 2)
 
 
 def r2(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
@@ -39,11 +41,8 @@ def r2(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None 
     """
     truth, predicted = _paired_numbers(y_true, y_pred)
     weights = check_weights(sample_weight, len(truth))
-    _, unexplained = _mean_differences(truth, predicted, weights)
-    # Measured from a row that counts, a constant target has a variance of exactly zero.
-    origin = truth[0 if weights is None else weights.argmax()]
-    mean, square = _mean_differences(truth, origin, weights)
-    variance = square - mean**2
+    unexplained = _mean_squares(truth, predicted, weights)
+    variance = _variances(truth, weights)
     missed = np.divide(unexplained, variance, out=np.sign(unexplained), where=variance > 0)
     return float(1 - missed.mean())
 
@@ -81,7 +80,12 @@ def confusion_matrix(
         A row for each true class, and a column for each predicted one.
     """
     truth, predicted = map(_one_column, _paired_labels(y_true, y_pred))
-    seen, codes = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    seen, codes = _classes_and_codes(np.concatenate([truth, predicted]))
+    if len(seen) > _MOST_CLASSES:
+        raise ValueError(
+            f"There are {len(seen):,} different labels, and the limit is {_MOST_CLASSES:,}. "
+            "A confusion matrix is for classes, not quantities."
+        )
     side = len(seen) + 1  # The spare row and column of zeros stand for labels that never occur.
     cells = codes[: len(truth)] * side + codes[len(truth) :]
     counts = np.bincount(cells, minlength=side * side).reshape(side, side)
@@ -130,6 +134,7 @@ def auc(y_true: ArrayLike, scores: ArrayLike, *, positive: object = None) -> flo
         By default the later of two labels in sorted order: 1, True, "spam".
     """
     truth, values = map(_one_column, _paired(y_true, np.asarray(scores, dtype=np.float64)))
+    _refuse_nan(truth, values)
     is_positive = truth == _positive_label(truth, positive)
     if is_positive.all() or not is_positive.any():
         raise ValueError("AUC needs both positive and negative rows.")
@@ -148,10 +153,13 @@ def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray
         )
     if truth.size == 0:
         raise ValueError("There are no rows to score.")
+    return truth.reshape(len(truth), -1), predicted.reshape(len(truth), -1)
+
+
+def _refuse_nan(truth: NDArray[Any], predicted: NDArray[Any]) -> None:
     for name, values in (("true", truth), ("predicted", predicted)):
         if values.dtype.kind == "f" and np.isnan(values).any():
             raise ValueError(f"Some {name} values are missing (NaN).")
-    return truth.reshape(len(truth), -1), predicted.reshape(len(truth), -1)
 
 
 def _paired_numbers(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -160,6 +168,7 @@ def _paired_numbers(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any],
 
 def _paired_labels(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
     truth, predicted = _paired(y_true, y_pred)
+    _refuse_nan(truth, predicted)
     if isinstance(truth[0, 0], str) != isinstance(predicted[0, 0], str):
         raise ValueError("One set of labels is text and the other is not, so none can match.")
     return truth, predicted
@@ -171,23 +180,46 @@ def _one_column(values: NDArray[Any]) -> NDArray[Any]:
     return values[:, 0]
 
 
-def _mean_differences(
+def _mean_squares(truth: Floats, predicted: Floats, weights: Floats | None) -> Floats:
+    """Return each column's mean squared error."""
+    squares: Floats = np.zeros(truth.shape[1])
+    for errors, weighted in _differences(truth, predicted, weights):
+        squares += np.einsum("ij,ij->j", weighted, errors)
+    if np.isnan(squares).any():
+        _refuse_nan(truth, predicted)
+    return squares / (len(truth) if weights is None else float(weights.sum()))
+
+
+def _variances(truth: Floats, weights: Floats | None) -> Floats:
+    # Measured from a row that counts, a constant target has a variance of exactly zero.
+    origin = truth[0 if weights is None else weights.argmax()]
+    sums = np.zeros((2, truth.shape[1]))
+    for gaps, weighted in _differences(truth, origin, weights):
+        sums[0] += np.einsum("ij->j", weighted)
+        sums[1] += np.einsum("ij,ij->j", weighted, gaps)
+    means, squares = sums / (len(truth) if weights is None else weights.sum())
+    return np.asarray(squares - means**2)
+
+
+def _differences(
     values: Floats, others: Floats, weights: Floats | None
-) -> tuple[Floats, Floats]:
-    """Return each column's mean difference and mean squared difference, a block at a time."""
-    sums = np.zeros((2, values.shape[1]))
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield values - others, plain and weighted, a block of rows at a time."""
     for start in range(0, len(values), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
         differences = values[rows] - (others if others.ndim == 1 else others[rows])
-        weighted = differences if weights is None else differences * weights[rows, None]
-        sums[0] += np.einsum("ij->j", weighted)
-        sums[1] += np.einsum("ij,ij->j", weighted, differences)
-    means, squares = sums / (len(values) if weights is None else weights.sum())
-    return means, squares
+        yield differences, differences if weights is None else differences * weights[rows, None]
+
+
+def _classes_and_codes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    if labels.dtype.kind == "f":  # A model's classes must be whole numbers, but these need not.
+        classes = np.unique(labels)
+        return classes, classes.searchsorted(labels)
+    return check_labels(labels, min_classes=1)
 
 
 def _positive_label(labels: NDArray[Any], positive: object) -> object:
-    classes = np.unique(labels).tolist()
+    classes = _classes_and_codes(labels)[0].tolist()
     if positive is not None:
         if len(classes) > 1 and positive not in classes:
             raise ValueError(f"positive={positive!r} is not among the labels {classes[:10]}.")
