@@ -84,9 +84,10 @@ def column_names(X: Any) -> Names:
 def text_names(columns: Any) -> Names:
     """Return labels as distinct strings, or None if they are mere positions."""
     labels = columns.tolist() if hasattr(columns, "tolist") else list(columns)
-    if not any(isinstance(label, str) for label in labels):
+    kinds = set(map(type, labels))
+    if not any(issubclass(kind, str) for kind in kinds):
         return None
-    names = tuple(map(str, labels))
+    names = tuple(labels if kinds == {str} else map(str, labels))
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise ValueError(f"More than one column is named {repeated!r}; give each its own name.")
@@ -158,8 +159,10 @@ def _from_pandas(frame: Any) -> Array:
 
 def _from_polars(frame: Any, name: str) -> Array:
     # Left alone, polars would turn dates beside numbers into day counts.
-    for column, dtype in getattr(frame, "schema", {}).items():
-        if dtype.is_temporal() or dtype.is_nested():
+    dtypes = getattr(frame, "dtypes", [])
+    for kind in dict.fromkeys(map(type, dtypes)):
+        if kind.is_temporal() or kind.is_nested():
+            column, dtype = next(pair for pair in frame.schema.items() if type(pair[1]) is kind)
             raise TypeError(f"{name} must hold numbers, but column {column!r} holds {dtype}.")
     return np.asarray(frame)
 

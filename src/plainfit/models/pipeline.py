@@ -99,6 +99,12 @@ class Pipeline(Estimator):
         **params
             Arguments for one step's `fit`, as `step__argument`.
         """
+        self._fit(X, y, sample_weight, params, transform_last=False)
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any], *, transform_last: bool
+    ) -> Any:
         self._check_steps()
         arguments: dict[str, dict[str, Any]] = {name: {} for name, _ in self.steps}
         for name, step in self.steps:
@@ -113,13 +119,13 @@ class Pipeline(Estimator):
         with _undone_on_failure(self._leaves()):
             names = None
             for name, step in self.steps:
-                if step is self[-1]:
+                if step is self[-1] and not transform_last:
                     step.fit(X, y, **arguments[name])
                 else:
                     X = _fit_transform(step, X, y, arguments[name])
                 _give_names(step, names)
                 names = None if step is self[-1] else _names_out(step, X)
-        return self
+        return X
 
     def _through(self, X: Any) -> Any:
         """Return X as the last step should see it."""
@@ -175,9 +181,11 @@ class Pipeline(Estimator):
         return self[-1].transform_one(self._one_through(x))
 
     @_IfLastStepHas
-    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
         """Fit to X, then return X transformed."""
-        return self.fit(X, y, **params).transform(X)
+        if isinstance(X, Stream):
+            return self.fit(X, y, sample_weight, **params).transform(X)
+        return self._fit(X, y, sample_weight, params, transform_last=True)
 
     @_IfLastStepHas
     def inverse_transform(self, X: Any) -> Any:
