@@ -17,6 +17,7 @@ from plainfit._runtime.settings import choice
 if TYPE_CHECKING:
     from plainfit._kernels.native import (
         descent,
+        factors,
         moments,
         polynomial,
         presence,
@@ -25,7 +26,16 @@ if TYPE_CHECKING:
         svm,
     )
 
-__all__ = ["descent", "moments", "polynomial", "presence", "projection", "propagation", "svm"]
+__all__ = [
+    "descent",
+    "factors",
+    "moments",
+    "polynomial",
+    "presence",
+    "projection",
+    "propagation",
+    "svm",
+]
 
 ISAS = ("baseline", "avx2", "avx512")
 
