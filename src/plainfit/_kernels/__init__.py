@@ -18,22 +18,26 @@ if TYPE_CHECKING:
     from plainfit._kernels.native import (
         descent,
         factors,
+        markup,
         moments,
         polynomial,
         presence,
         projection,
         propagation,
+        records,
         svm,
     )
 
 __all__ = [
     "descent",
     "factors",
+    "markup",
     "moments",
     "polynomial",
     "presence",
     "projection",
     "propagation",
+    "records",
     "svm",
 ]
 
