@@ -52,10 +52,13 @@ bench: $(INSTALLED)-bench ## write docs/performance.md; PEERS="torch jax" instal
 	$(BENCH) PLAINFIT_BENCH_COMMAND='make bench$(if $(PEERS), PEERS="$(PEERS)")' \
 		$(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
 
+# JAX's YNNPACK products ignore its limit, so the second flag turns them off.
+XLA_AVX2 = --xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=
+
 bench-avx2: $(INSTALLED)-bench ## print the same table, with plainfit and its peers held to AVX2
 	$(BENCH) PLAINFIT_ISA=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \
 		NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" ATEN_CPU_CAPABILITY=avx2 \
-		ONEDNN_MAX_CPU_ISA=AVX2 XLA_FLAGS=--xla_cpu_max_isa=AVX2 $(PYTEST) benchmarks $(ARGS)
+		ONEDNN_MAX_CPU_ISA=AVX2 XLA_FLAGS="$(XLA_AVX2)" $(PYTEST) benchmarks $(ARGS)
 
 clean: ## remove the environment and all that was built
 	rm -rf .venv build dist src/*.egg-info src/plainfit/_kernels/native/build-failure.txt
