@@ -46,19 +46,24 @@ test-installs: $(INSTALLED)-dev ## install the wheel, the sdist and the git URL,
 
 # These two variables would hold NumPy, and so the peers, to an older processor's code.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+BENCH_COMMAND = PLAINFIT_BENCH_COMMAND='make $@$(if $(PEERS), PEERS="$(PEERS)")'
+INSTALL_PEERS = $(if $(PEERS),$(BIN)/python -m pip install --quiet $(PEERS))
 
 bench: $(INSTALLED)-bench ## write docs/performance.md; PEERS="torch jax" installs more peers first
-	$(if $(PEERS),$(BIN)/python -m pip install --quiet $(PEERS))
-	$(BENCH) PLAINFIT_BENCH_COMMAND='make bench$(if $(PEERS), PEERS="$(PEERS)")' \
-		$(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
+	$(INSTALL_PEERS)
+	$(BENCH) $(BENCH_COMMAND) $(PYTEST) benchmarks $(or $(ARGS),--page docs/performance.md)
 
 # JAX's YNNPACK products ignore its limit, so the second flag turns them off.
-XLA_AVX2 = --xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=
+ONLY_AVX2 = PLAINFIT_ISA=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \
+	NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
+	ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 \
+	XLA_FLAGS="--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type="
+KERNEL_BENCHMARKS = $(patsubst %,benchmarks/bench_%.py,network pca regression selection spam svm)
 
-bench-avx2: $(INSTALLED)-bench ## print the same table, with plainfit and its peers held to AVX2
-	$(BENCH) PLAINFIT_ISA=avx2 OPENBLAS_CORETYPE=Haswell MKL_ENABLE_INSTRUCTIONS=AVX2 \
-		NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" ATEN_CPU_CAPABILITY=avx2 \
-		ONEDNN_MAX_CPU_ISA=AVX2 XLA_FLAGS="$(XLA_AVX2)" $(PYTEST) benchmarks $(ARGS)
+bench-avx2: $(INSTALLED)-bench ## write docs/performance-avx2.md: the models, with all held to AVX2
+	$(INSTALL_PEERS)
+	$(BENCH) $(BENCH_COMMAND) $(ONLY_AVX2) $(PYTEST) $(KERNEL_BENCHMARKS) --no-fallback \
+		$(or $(ARGS),--page docs/performance-avx2.md)
 
 clean: ## remove the environment and all that was built
 	rm -rf .venv build dist src/*.egg-info src/plainfit/_kernels/native/build-failure.txt

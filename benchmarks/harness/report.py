@@ -1,5 +1,6 @@
 """The table of ratios, for the terminal and for docs/performance.md, and the chart."""
 
+import os
 import platform
 from importlib import metadata
 from itertools import groupby
@@ -11,9 +12,9 @@ PEER_PACKAGES = ["numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "torc
 CHART_BARS = 12
 
 PAGE = """\
-# Performance
+# Performance{held}
 
-`make bench` measures everything on this page and writes it. {tally}
+The command below measures everything on this page and writes it. {tally}
 
 ![How many times faster plainfit is than the fastest peer]({chart})
 
@@ -29,11 +30,10 @@ PAGE = """\
 
 The ratio is the fastest peer's time over plainfit's, so below 1× is a loss. Both get the same input
 and threads, and are timed through their public calls, input checks included. A time is the best of
-several runs, or a single run if it takes over a second and a half. One run follows a pause, because
-NumPy's BLAS threads spin for 0.1 s after a call: PCA fits made back to back are up to half as slow
-again. "Fallback" is plainfit without its compiled kernels; a job with no peer is compared with
-that. Memory is the peak that the call adds to the process, plainfit's and then the fastest
-peer's.{absent}
+several runs, or a single run if it takes over a second and a half. Each contender starts after a pause,
+because NumPy's BLAS threads spin for 0.1 s after a call. "Fallback" is plainfit without its compiled
+kernels; a job with no peer is compared with that. Memory is the peak that the call adds to the
+process, plainfit's and then the fastest peer's.{absent}
 """
 
 
@@ -96,6 +96,7 @@ def write_page(races, path, *, command, real_data):
     installed = {package.name: package.version for package in metadata.distributions()}
     software = [f"{name} {installed[name]}" for name in PEER_PACKAGES if name in installed]
     text = PAGE.format(
+        held=f", with all held to {isa.upper()}" if (isa := os.getenv("PLAINFIT_ISA")) else "",
         tally=tally(races),
         chart=chart.name,
         command=command,
