@@ -16,8 +16,8 @@ def test_inverse_root(rng, width, dependent):
     if dependent:
         X[:, width // 2] = X[:, : width // 2].sum(axis=1)
     native, twin = np.ones((2, width, width))
-    _kernels.factors.inverse_root((X.T @ X).T, 1e-9, native)
-    _kernels.twin("factors").inverse_root(X.T @ X, 1e-9, twin)
+    _kernels.factors.inverse_root((X.T @ X).T, np.full(width, 1e-9), native)
+    _kernels.twin("factors").inverse_root(X.T @ X, np.full(width, 1e-9), twin)
     assert_allclose(native, twin, atol=1e-12)
     kept = (np.arange(width) != width // 2) | (not dependent)
     assert_array_equal(native.any(axis=0), kept)

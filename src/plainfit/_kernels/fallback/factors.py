@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
-def inverse_root(products: Floats, least: float, root: Floats) -> None:
+def inverse_root(products: Floats, least: Floats, root: Floats) -> None:
     """Write to `root` (n, n) the inverse of the lower Cholesky factor of `products`.
 
-    A column is left out, and gets zeros, if the earlier ones leave no more than `least` of its sum
-    of squares unexplained.
+    A column is left out, and gets zeros, if the earlier ones leave no more of its sum of squares
+    unexplained than its entry in `least` (n,).
     """
     try:
         lower = np.linalg.cholesky(products)
-        if lower.diagonal().min() ** 2 > least:
-            root[:] = np.tril(np.linalg.inv(lower))
+        if (lower.diagonal() ** 2 > least).all():
+            root[:] = np.linalg.inv(lower.T).T  # an upper triangle needs no exchange of rows
             return
     except np.linalg.LinAlgError:
         pass
     # Elimination on [products | I]. Each column of I takes the place of one that has been cleared.
     root[:] = products
     for k, row in enumerate(root):
-        scale = row[k] ** -0.5 if row[k] > least else 0
+        scale = row[k] ** -0.5 if row[k] > least[k] else 0
         row[k], root[k + 1 :, k] = 1, 0
         row *= scale
         root[k + 1 :] -= row[k + 1 :, None] * row

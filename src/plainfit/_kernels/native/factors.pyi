@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 _Floats = NDArray[np.float64]
 
-def inverse_root(products: _Floats, least: float, root: _Floats) -> None: ...
+def inverse_root(products: _Floats, least: _Floats, root: _Floats) -> None: ...
 def centred_factor(
     X: NDArray[Any],
     y: _Floats | None,

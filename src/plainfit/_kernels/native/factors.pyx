@@ -26,7 +26,7 @@ cdef double TINY = 1e-300  # a smaller sum of squares has lost digits to underfl
 cdef double NO_SHIFT[HEIGHT]
 
 
-def inverse_root(const double[:, :] products, double least, double[:, ::1] root):
+def inverse_root(const double[:, :] products, const double[::1] least, double[:, ::1] root):
     cdef Py_ssize_t size = root.shape[0], k, i, j
     cdef double* row
     cdef double* later
@@ -35,7 +35,7 @@ def inverse_root(const double[:, :] products, double least, double[:, ::1] root)
     with nogil:
         for k in range(size):
             row = &root[k, 0]
-            scale = 1 / sqrt(row[k]) if row[k] > least else 0
+            scale = 1 / sqrt(row[k]) if row[k] > least[k] else 0
             row[k] = 1
             for j in range(size):
                 row[j] *= scale

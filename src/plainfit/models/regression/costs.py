@@ -83,7 +83,7 @@ class MomentCost(Cost):
     """For tall data: a step costs n² operations, however many rows there are."""
 
     def __init__(self, scatter: Scatter, width: int, settings: Settings) -> None:
-        columns = Columns.of(scatter.weight, scatter.count, scatter.mean, scatter.squares, width)
+        columns = Columns.of_scatter(scatter, width)
         super().__init__(columns, settings)
         products = scatter.products
         self._curvature = products[:width, :width] / scatter.weight

@@ -16,16 +16,25 @@ from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array
 from plainfit._base.passes import extend, factor_of, products_of
 from plainfit._base.scatter import Scatter
-from plainfit.models.regression.factored import Spectrum, by_factor, by_spectrum, noise_along
+from plainfit.models.regression.factored import (
+    Dependence,
+    by_factor,
+    noise_along,
+    with_smallest_slopes,
+)
 from plainfit.models.regression.problem import EPSILON, Settings
-from plainfit.models.regression.rows import error_sums
-from plainfit.models.regression.system import Solution, System, squared_norms
+from plainfit.models.regression.rows import error_sums, score_sums
+from plainfit.models.regression.system import (
+    MILD_INFLATION,
+    Solution,
+    System,
+    inverse_root,
+    squared_norms,
+)
 
-MILD_INFLATION = 1e4  # up to here, products alone keep about eleven digits
-_CORRECTABLE_INFLATION = 1e9  # up to here, one correction restores them
+_CORRECTABLE_INFLATION = 1e9  # up to here, one correction restores the digits that products lose
 _LEAST_UNEXPLAINED = 1e-7  # below this share, subtracting sums of squares leaves too few digits
-_LEAST_CLEAR_EIGENVALUE = 1e-5
-_SMALL_MATRIX = 48
+_MOST_ARITHMETIC = 1000 * EPSILON  # a QR tells any greater error from a real direction
 _MOST_POLISHED = 1 << 15  # values in X: extended precision has no BLAS
 
 
@@ -34,12 +43,7 @@ def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
     width, precision = source.n_features, _precision_of(source, settings)
     if source.n_rows is None or source.n_rows > width:
         system = System(products_of(source), width, settings)
-        solution = by_products(system)
-        if solution and _is_precise(system, solution):
-            return system, solution
-        if solution and not _could_be_rounding(system, solution, precision):
-            return system, _corrected(system, solution, source)
-        if solution := _without_dependence(system, source, precision):
+        if solution := _confirmed(system, _on_independent_columns(system), source, precision):
             return system, solution
     system = System(factor_of(source), width, settings)
     solution = by_factor(system, system.factor(), precision)
@@ -69,39 +73,45 @@ def solve_more(
 
 def by_products(system: System) -> Solution | None:
     """Solve the normal equations, unless the columns are too correlated for that."""
-    n, used, penalty, products = system.width, system.used, system.penalty, system.products()
-    shrink = used / np.sqrt(np.where(used, products.diagonal()[:n] + penalty, 1))
-    unit = products[:n, :n] * shrink
-    unit *= shrink[:, None]
-    unit.flat[:: n + 1] = 1
-    try:
-        root = _inverse_root(unit)
-    except np.linalg.LinAlgError:
-        return None
-    inflation = float(squared_norms(root).max())
-    if not inflation <= _CORRECTABLE_INFLATION:
-        return None
-    root *= shrink
-    whitened = root @ products[:n, n:]
+    solution = _on_independent_columns(system)
+    is_sound = solution.inflation <= _CORRECTABLE_INFLATION and _is_full(system, solution)
+    return solution if is_sound else None
+
+
+def _on_independent_columns(system: System) -> Solution:
+    """Solve the normal equations without each column that the earlier ones seem to determine."""
+    n, penalty, products = system.width, system.penalty, system.products()
+    square = products[:, :n]
+    if system.settings.alpha:
+        square = square.copy()
+        square.flat[:: n + 1] += penalty
+    sizes = square.diagonal()
+    root = inverse_root(square, np.where(system.used, sizes / _CORRECTABLE_INFLATION, np.inf))
+    inflation = float((squared_norms(root) * sizes).max())
+    whitened = root @ products[:, n:]
     slopes = whitened.T @ root
     squares = system.y_squares - squared_norms(whitened)
     if system.settings.alpha:
         squares -= (slopes * slopes) @ penalty
-    rank, collinear = int(np.count_nonzero(used)), np.zeros(n, bool)
+    rank, collinear = int(np.count_nonzero(root.diagonal())), np.zeros(n, bool)
     uncertainty = system.uncertainty(root)
     return Solution(slopes, np.maximum(squares, 0), rank, collinear, uncertainty, inflation, root)
 
 
-def _inverse_root(matrix: Array) -> Array:
-    """Invert the Cholesky factor, by halves: NumPy has no triangular solver, but quick products."""
-    if len(matrix) <= _SMALL_MATRIX:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
-    half, root = len(matrix) // 2, np.zeros_like(matrix)
-    root[:half, :half] = first = _inverse_root(matrix[:half, :half])
-    below = matrix[half:, :half] @ first.T
-    root[half:, half:] = second = _inverse_root(matrix[half:, half:] - below @ below.T)
-    root[half:, :half] = -second @ (below @ first)
-    return root
+def _confirmed(
+    system: System, solution: Solution, source: RowSource, precision: float
+) -> Solution | None:
+    """Settle from the rows what the products leave in doubt, or return None if that needs a QR."""
+    if not solution.inflation <= _CORRECTABLE_INFLATION:
+        return None
+    is_precise = _is_precise(system, solution)
+    if not is_precise and _could_be_rounding(system, solution, precision):
+        return None
+    if not _is_full(system, solution):
+        if not (dependence := _exact_dependence(system, solution, source, precision)):
+            return None
+        solution = with_smallest_slopes(system, solution, dependence)._replace(inflation=np.inf)
+    return solution if is_precise else _corrected(system, solution, source)
 
 
 def _precision_of(source: RowSource, settings: Settings) -> float:
@@ -110,12 +120,13 @@ def _precision_of(source: RowSource, settings: Settings) -> float:
     return float(np.finfo(np.float32).eps) if is_coarse else EPSILON
 
 
+def _is_full(system: System, solution: Solution) -> bool:
+    return bool(solution.rank == np.count_nonzero(system.used))
+
+
 def _is_precise(system: System, solution: Solution) -> bool:
-    return solution.inflation <= MILD_INFLATION and _has_residuals(system, solution.squares)
-
-
-def _has_residuals(system: System, squares: Array) -> bool:
-    return bool((squares >= _LEAST_UNEXPLAINED * system.y_squares).all())
+    has_residuals = (solution.squares >= _LEAST_UNEXPLAINED * system.y_squares).all()
+    return solution.inflation <= MILD_INFLATION and bool(has_residuals)
 
 
 def _could_be_rounding(system: System, solution: Solution, precision: float) -> bool:
@@ -125,50 +136,52 @@ def _could_be_rounding(system: System, solution: Solution, precision: float) -> 
     return solution.inflation > MILD_INFLATION and bool(share > 1)
 
 
-def _error_sums(system: System, source: RowSource, slopes: Array, fit: bool = True) -> Array:
-    theta = np.column_stack([system.level if fit else np.zeros(len(slopes)), slopes])
-    summarise = partial(error_sums, centre=system.centre, theta=theta, fit=fit)
-    sums: Array = source.reduce(summarise, operator.add)
-    if system.settings.fit_intercept:
-        sums[:, 0] -= sums[:, 1] ** 2 / system.columns.weight  # what rounding the mean adds
-    return sums
-
-
 def _corrected(system: System, solution: Solution, source: RowSource) -> Solution:
     """Improve a solution from the products by one Newton step on the true residuals."""
     assert solution.root is not None
-    sums = _error_sums(system, source, solution.slopes)
+    theta = np.column_stack([system.level, solution.slopes])
+    sums = source.reduce(partial(error_sums, centre=system.centre, theta=theta), operator.add)
     gradient = sums[:, 2:]
     step = -(gradient + system.penalty * solution.slopes) @ solution.root.T @ solution.root
     slopes = solution.slopes + step
-    squares = sums[:, 0] + (step * (gradient - system.penalty * slopes)).sum(axis=1)
+    squares = _about_mean(system, sums[:, 1], sums[:, 0])
+    squares += (step * (gradient - system.penalty * slopes)).sum(axis=1)
     return solution._replace(slopes=slopes, squares=np.maximum(squares, 0))
 
 
-def _without_dependence(system: System, source: RowSource, precision: float) -> Solution | None:
-    """Solve from the products, if the rows show each direction too faint for them to be empty."""
+def _about_mean(system: System, sums: Array, squares: Array) -> Array:
+    """Take from sums of squares what the rounding of the centre added to them."""
+    return squares - sums**2 / system.columns.weight if system.settings.fit_intercept else squares
+
+
+def _exact_dependence(
+    system: System, solution: Solution, source: RowSource, precision: float
+) -> Dependence | None:
+    """Describe the columns that `solution` left out, if the rows show that they add nothing."""
     if system.settings.alpha:
         return None  # A penalty leaves no direction empty.
-    n, products, used = system.width, system.products(), np.flatnonzero(system.used)
-    norms = np.sqrt(products.diagonal()[used])
-    values, vectors = np.linalg.eigh(products[np.ix_(used, used)] / norms / norms[:, None])
-    clear = values >= _LEAST_CLEAR_EIGENVALUE
-    error = EPSILON * (values[-1] / values[clear][0]) ** 0.5
-    noise = noise_along(vectors.T, system.rounding(precision)[used] / norms, error)
-    allowed = noise[~clear] ** 2
-    if clear.all() or (values[~clear] > allowed + 64 * EPSILON * values[-1]).any():
+    root, used = solution.root, system.used
+    assert root is not None
+    square = system.products()[:, : system.width]
+    norms, factor = np.sqrt(square.diagonal()[used]), root @ square
+    left_out = np.flatnonzero(used & (root.diagonal() == 0))
+    relations = root.T @ factor[:, left_out]
+    relations[left_out, np.arange(len(left_out))] = -1
+    empty = np.linalg.qr(relations[used] * norms[:, None])[0].T
+    error = min(EPSILON * (len(norms) * solution.inflation) ** 0.5, _MOST_ARITHMETIC)
+    noise = noise_along(empty, system.rounding(precision)[used] / norms, error)
+    directions = np.zeros((len(empty), system.width))
+    directions[:, used] = empty / norms
+    if (
+        (directions @ square * directions).sum(axis=1) > noise**2 + 64 * len(norms) * EPSILON
+    ).any():
+        return None  # Even the products show some length.
+    sums = source.reduce(
+        partial(score_sums, centre=system.centre, directions=directions), operator.add
+    )
+    if (_about_mean(system, *sums) > noise**2).any():
         return None
-    faint = np.zeros((len(allowed), n))
-    faint[:, used] = vectors.T[~clear] / norms
-    if (_error_sums(system, source, faint, fit=False)[:, 0] > allowed).any():
-        return None
-    lengths = np.sqrt(values * clear)
-    targets = (products[n:, used] / norms) @ vectors * (clear / np.where(clear, lengths, 1))
-    solution = by_spectrum(system, Spectrum(norms, lengths, vectors.T, targets, noise))
-    if _has_residuals(system, solution.squares):
-        return solution
-    squares = _error_sums(system, source, solution.slopes)[:, 0]
-    return solution._replace(squares=np.maximum(squares, 0))
+    return Dependence(norms, factor[:, used] / norms, empty, noise.max(), solution.inflation**-0.5)
 
 
 def _polished(system: System, solution: Solution, block: Block) -> Solution:

@@ -16,14 +16,14 @@ from plainfit.models.regression.system import Solution, System, squared_norms
 _WIDEST_SVD = 2048  # with fewer rows than columns, an n x n SVD is affordable up to here
 
 
-class Spectrum(NamedTuple):
-    """An SVD of the columns in use, each scaled to unit length."""
+class Dependence(NamedTuple):
+    """How the u columns in use, each scaled to unit length, determine each other."""
 
     norms: Array  # (u,) the lengths that they had
-    values: Array  # (u,) singular values, with zeros to make up the number
-    directions: Array  # (u, u) right singular vectors, as rows
-    targets: Array  # (t, u) y along each left singular vector
-    noise: Array  # (u,) how much of each value could be mere error
+    factor: Array  # (any, u) of their products
+    empty: Array  # (k, u) orthonormal directions in which they do not vary
+    noise: float  # the most length that such a direction has, from mere error
+    weakest: float  # the least length of any other direction
 
 
 def by_factor(system: System, factor: Array, precision: float) -> Solution:
@@ -38,7 +38,7 @@ def by_factor(system: System, factor: Array, precision: float) -> Solution:
         slopes[:, used] = found
         solution = Solution(slopes, system.y_squares, most, used & (not settings.alpha), None)
     else:
-        solution = by_spectrum(system, _spectrum_of(system, varying, b, precision))
+        solution = _by_svd(system, varying, b, precision)
     return solution._replace(squares=squared_norms(A @ solution.slopes.T - b))
 
 
@@ -70,14 +70,24 @@ def _by_rows(system: System, A: Array, b: Array) -> Array | None:
     return np.asarray(slopes / units)
 
 
-def _spectrum_of(system: System, A: Array, b: Array, precision: float) -> Spectrum:
+def _by_svd(system: System, A: Array, b: Array, precision: float) -> Solution:
+    """Solve along the directions that are not empty."""
     used = system.used
     if system.settings.alpha:
         A = np.vstack([A, np.diag(np.sqrt(system.penalty[used]))])
     norms = np.sqrt(squared_norms(A))
     left, values, directions = _complete_svd(A / norms)
     noise = noise_along(directions, system.rounding(precision)[used] / norms, EPSILON * values[0])
-    return Spectrum(norms, values, directions, b.T @ left[: len(b)], noise)
+    kept = values > noise
+    root = np.zeros((np.count_nonzero(kept), system.width))
+    root[:, used] = directions[kept] / values[kept, None] / norms
+    slopes, collinear = b.T @ left[: len(b), kept] @ root, np.zeros(system.width, bool)
+    solution = Solution(slopes, system.y_squares, len(root), collinear, system.uncertainty(root))
+    if kept.all():
+        return solution._replace(root=root)
+    factor = values[:, None] * directions
+    gaps = Dependence(norms, factor, directions[~kept], noise.max(), values[kept].min())
+    return with_smallest_slopes(system, solution, gaps)
 
 
 def _complete_svd(A: Array) -> tuple[Array, Array, Array]:
@@ -86,26 +96,18 @@ def _complete_svd(A: Array) -> tuple[Array, Array, Array]:
     return np.linalg.svd(np.vstack([A, padding]), full_matrices=False)
 
 
-def by_spectrum(system: System, spectrum: Spectrum) -> Solution:
-    """Solve along the directions that are not empty. The squared errors come by subtraction."""
-    norms, values, directions, targets, noise = spectrum
-    kept = values > noise
-    root = np.zeros((np.count_nonzero(kept), system.width))
-    root[:, system.used] = directions[kept] / values[kept, None] / norms
-    slopes = targets[:, kept] @ root
-    collinear, uncertainty = np.zeros(system.width, bool), system.uncertainty(root)
-    squares = system.y_squares - squared_norms(targets.T[kept])
-    if kept.all():
-        return Solution(slopes, squares, len(root), collinear, uncertainty, root=root)
-
+def with_smallest_slopes(system: System, solution: Solution, dependence: Dependence) -> Solution:
+    """Complete any one least-squares solution: mark what it leaves open, and settle that."""
+    norms, factor, empty, noise, weakest = dependence
+    slopes, collinear, uncertainty = solution.slopes, solution.collinear, solution.uncertainty
     # A weight below this, in an empty direction, is only that direction's own error.
-    blur = min(noise.max() / values[kept].min(), 1e-3)
-    collinear[system.used] = involved = abs(directions[~kept]).max(axis=0) > blur
-    free, columns = directions[~kept][:, involved], values[:, None] * directions[:, involved]
-    if squared_norms(columns @ free.T).max() > noise.max() ** 2:
+    blur = min(noise / weakest, 1e-3)
+    collinear[system.used] = involved = abs(empty).max(axis=0) > blur
+    free, columns = empty[:, involved], factor[:, involved]
+    if squared_norms(columns @ free.T).max() > noise**2:
         # Without those small weights the directions are no longer empty, so find them afresh.
         _, lengths, free = _complete_svd(columns)
-        free = free[lengths <= noise.max()]
+        free = free[lengths <= noise]
     free = free / norms[involved]
     smallest = _smallest(slopes[:, collinear], free, system.units[collinear])
     # Across wildly different scales, small slopes can mean huge terms that must cancel.
@@ -115,7 +117,7 @@ def by_spectrum(system: System, spectrum: Spectrum) -> Solution:
         shifts = free * system.centre[collinear]
         moves_intercept = abs(shifts.sum(axis=1)) > max(blur, 1e-9) * abs(shifts).sum(axis=1)
         uncertainty[np.append(moves_intercept.any(), collinear)] = np.nan
-    return Solution(slopes, squares, len(root), collinear, uncertainty)
+    return solution
 
 
 def _smallest(slopes: Array, free: Array, squared_units: Array) -> Array:

@@ -155,7 +155,8 @@ class LinearRegression(Incremental, Regressor):
         start = None
         if coef_init is not None or intercept_init is not None:
             start = starting_values(coef_init, intercept_init, source, settings)
-        solver, line, scatter = solvers.fit(source, settings, start)
+        with solvers.threads_for(source):
+            solver, line, scatter = solvers.fit(source, settings, start)
         # With fewer rows than columns, the summary would be a copy of the data.
         is_compact = scatter is not None and source.n_features < min(scatter.count, _WIDEST_KEPT)
         targets = Targets.of(y, len(line.theta))
@@ -182,7 +183,8 @@ class LinearRegression(Incremental, Regressor):
                     "This model was fitted without keeping a summary of its rows, so none can be "
                     "added. Use partial_fit from the first batch on."
                 )
-        return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
+        with solvers.threads_for(source):
+            return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
 
     def predict(self, X: Any) -> Any:
         """Return predictions of shape (m,) or (m, t); for a Dask collection, lazy ones."""

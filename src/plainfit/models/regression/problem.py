@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plainfit._base.checks import Array
+from plainfit._base.scatter import Scatter
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -42,6 +43,10 @@ class Columns(NamedTuple):
         # A column that varies only in its last bit holds rounding errors, not information.
         variance[np.sqrt(abs(variance)) <= 2 * EPSILON * abs(mean)] = 0
         return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
+
+    @classmethod
+    def of_scatter(cls, scatter: Scatter, width: int) -> Columns:
+        return cls.of(scatter.weight, scatter.count, scatter.mean, scatter.squares, width)
 
     def sample_variance(self) -> Array:
         """Divide by m - 1. Weights count as repeats, unless they sum to less than two rows."""

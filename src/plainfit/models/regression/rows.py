@@ -10,6 +10,7 @@ from plainfit import _kernels
 from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, is_sparse, raise_non_finite
 from plainfit._base.passes import spread_of
+from plainfit._base.projection import project
 from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit.models.regression.problem import EPSILON, Columns
 
@@ -47,6 +48,17 @@ def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool
         return sums
 
     return _add_up(sums_of, cut(rows) if isinstance(rows, Block) else rows)
+
+
+def score_sums(block: Block, centre: Array, directions: Array) -> Array:
+    """Return (2, k): the sums of the rows' scores along each direction, and of their squares."""
+
+    def sums_of(part: Block) -> Array:
+        scores = project(part.X, directions, centre=centre, dtype=np.float64)
+        weighted = scores if part.weights is None else scores * part.weights[:, None]
+        return np.array([np.einsum("ij->j", weighted), np.einsum("ij,ij->j", weighted, scores)])
+
+    return _add_up(sums_of, cut(block))
 
 
 def _add_up(task: Callable[[Block], Array], parts: list[Block]) -> Array:

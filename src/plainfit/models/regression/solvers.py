@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from plainfit._base.blocks import Block, RowSource, as_dense
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter
+from plainfit._runtime.blas import one_blas_thread
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.regression import descent, exact, minibatch
 from plainfit.models.regression.costs import Cost, MomentCost, RowCost
 from plainfit.models.regression.descent import Trail
 from plainfit.models.regression.problem import Line, Settings
-from plainfit.models.regression.system import Solution, System
+from plainfit.models.regression.system import MILD_INFLATION, Solution, System
 
 AFFORDABLE_SIDE = 4096  # of the square matrix that "auto" is willing to build and invert
 LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
+_SMALL_FOR_BLAS = 1200
 _LEAST_TRUSTED_CURVATURE = 1e-7
 _ALIKE = 1e4  # a column needs no scaling up to this many times the usual variance
 _MOST_PATIENCE = 5000
@@ -30,6 +34,12 @@ def wants_descent(settings: Settings, start: Array | None = None) -> bool:
     """Tell whether descent was asked for, by name or by a setting that only it uses."""
     implied = settings.learning_rate or settings.batch_size or start is not None
     return settings.solver == "gd" or (settings.solver == "auto" and bool(implied))
+
+
+def threads_for(source: RowSource) -> AbstractContextManager[None]:
+    """Leave the cores to the pool, unless there will be large square matrices for BLAS."""
+    side = min(source.n_features, source.n_rows or source.n_features)
+    return one_blas_thread(side <= _SMALL_FOR_BLAS)
 
 
 def fit(
@@ -124,7 +134,7 @@ def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
     settings = system.settings
     cost = MomentCost(system.scatter, system.width, settings)
     trail = Trail(cost, start)
-    steps = _patience(cost, settings) if solution.inflation <= exact.MILD_INFLATION else 0
+    steps = _patience(cost, settings) if solution.inflation <= MILD_INFLATION else 0
     descent.by_conjugate_gradients(cost, trail, cost.scales, settings.tol, steps)
     if not trail.converged and trail.steps < settings.max_iter:
         _take_newtons_step(cost, trail, solution)

@@ -6,9 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._base.scatter import Scatter
+from plainfit._runtime.pool import even_slices
 from plainfit.models.regression.problem import Columns, Line, Settings
+
+MILD_INFLATION = 1e4  # up to here, products alone keep about eleven digits
+_SMALL_MATRIX = 64
 
 
 class Solution(NamedTuple):
@@ -21,34 +26,17 @@ class Solution(NamedTuple):
     root: Array | None = None  # root.T @ root inverts the penalised products
 
 
-class System:
-    """A summary of [X | y], read under some settings."""
+class Problem:
+    """Columns, as some settings see them."""
 
-    def __init__(self, scatter: Scatter, width: int, settings: Settings) -> None:
-        self.scatter, self.width, self.settings = scatter, width, settings
-        self.columns = columns = Columns.of(
-            scatter.weight, scatter.count, scatter.mean, scatter.squares, width
-        )
+    def __init__(self, columns: Columns, settings: Settings) -> None:
+        self.columns, self.width, self.settings = columns, len(columns.mean), settings
         self.units = columns.squared_units(settings.standardize)
         self.penalty = settings.alpha * self.units
-        self.centre = columns.mean if settings.fit_intercept else np.zeros(width)
+        self.centre = columns.mean if settings.fit_intercept else np.zeros(self.width)
         self.level = columns.y_mean * settings.fit_intercept
         self.used = (columns.variance > 0) | (columns.mean != self.centre)
         self.y_squares = columns.y_squares(settings.fit_intercept)
-
-    def products(self) -> Array:
-        """Return the products of [X | y]: about zero, if there is no intercept."""
-        scatter = self.scatter
-        if self.settings.fit_intercept:
-            return scatter.products
-        return scatter.products + np.outer(scatter.mean * scatter.weight, scatter.mean)
-
-    def factor(self) -> Array:
-        """Return a factor of those products."""
-        scatter = self.scatter
-        if self.settings.fit_intercept:
-            return scatter.factor
-        return np.vstack([scatter.factor, scatter.mean * scatter.weight**0.5])
 
     def rounding(self, precision: float) -> Array:
         """Return the length of each column's errors, if its values have this relative precision."""
@@ -84,6 +72,59 @@ class System:
             collinear=solution.collinear,
             uncertainty=solution.uncertainty,
         )
+
+
+class System(Problem):
+    """A problem, with a summary of its [X | y]."""
+
+    def __init__(self, scatter: Scatter, width: int, settings: Settings) -> None:
+        super().__init__(Columns.of_scatter(scatter, width), settings)
+        self.scatter = scatter
+
+    def products(self) -> Array:
+        """Return the products of X with [X | y]: about zero, if there is no intercept."""
+        scatter, n = self.scatter, self.width
+        if self.settings.fit_intercept:
+            return scatter.products[:n]
+        return scatter.products[:n] + np.outer(scatter.mean[:n] * scatter.weight, scatter.mean)
+
+    def factor(self) -> Array:
+        """Return a factor of the products of [X | y]."""
+        scatter = self.scatter
+        if self.settings.fit_intercept:
+            return scatter.factor
+        return np.vstack([scatter.factor, scatter.mean * scatter.weight**0.5])
+
+
+def inverse_root(products: Array, least: Array) -> Array:
+    """Invert the Cholesky factor, leaving out each column that adds no more than its `least`."""
+    root = np.zeros(products.shape)
+    _fill_root(root, products, least)
+    return root
+
+
+def _fill_root(root: Array, products: Array, least: Array) -> None:
+    """Work by halves, so that nearly all the work is in large products."""
+    if len(root) <= _SMALL_MATRIX:
+        part = np.empty(root.shape)
+        _kernels.factors.inverse_root(products, least, part)
+        root[:] = part
+        return
+    half = len(root) // 2
+    first, second, corner = root[:half, :half], root[half:, half:], root[half:, :half]
+    _fill_root(first, products[:half, :half], least[:half])
+    beside = _times_lower(first, products[:half, half:])
+    rest = beside.T @ beside
+    _fill_root(second, np.subtract(products[half:, half:], rest, out=rest), least[half:])
+    np.negative(_times_lower(second, beside.T @ first), out=corner)
+
+
+def _times_lower(lower: Array, matrix: Array) -> Array:
+    """Multiply by a lower triangle a band at a time, which skips most of its zeros."""
+    product = np.empty(matrix.shape)
+    for band in even_slices(len(lower), 4 * _SMALL_MATRIX):
+        np.matmul(lower[band, : band.stop], matrix[: band.stop], out=product[band])
+    return product
 
 
 def squared_norms(matrix: Array) -> Array:
