@@ -25,6 +25,7 @@ cdef extern from "simd.h" nogil:
 
 cdef enum:
     TILE_ROWS = 6
+    RESUME = 2  # as `add`, for floats: start from C, and so round as one longer product would
 
 ctypedef fused real:
     float
@@ -50,40 +51,48 @@ cdef inline void tile(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, int rows, int vectors, bint add, const char** ahead=NULL,
+    Py_ssize_t depth, int rows, int vectors, int add,
+    const char** ahead=NULL, const int32_t* steps=NULL,
 ) noexcept nogil:
     """c[i, j] (+)= sum over k of a[i * a_row + k * a_step] * b[k * b_step + j].
 
     `rows` and `vectors` must be constants at the call. `ahead` lists `depth` addresses to fetch,
-    one a step, so that the wait for memory hides behind the arithmetic.
+    one a step, so that the wait for memory hides behind the arithmetic. `steps` lists the
+    `depth` values of k, where the others would only add zeros.
     """
     cdef vfloat floats[TILE_ROWS][4]
     cdef vdouble doubles[TILE_ROWS][4]
     cdef vint ints[TILE_ROWS][4]
+    cdef const number* left = a
+    cdef const number* right = b
+    cdef Py_ssize_t k
     cdef int i, v
     for i in range(rows):
         for v in range(vectors):
             floats[i][v], doubles[i][v], ints[i][v] = splat_float(0), splat_double(0), splat_int(0)
-    for _ in range(depth):
+            if number is float and add == RESUME:
+                floats[i][v] = (<vfloat*> (c + i * c_row))[v]
+    for k in range(depth):
         if ahead:
-            prefetch(ahead[0])
-            ahead += 1
+            prefetch(ahead[k])
+        if steps:
+            left, right = a + steps[k] * a_step, b + steps[k] * b_step
         for i in range(rows):
             for v in range(vectors):
                 if number is float:
-                    floats[i][v] += splat_float(a[i * a_row]) * (<const vfloat*> b)[v]
+                    floats[i][v] += splat_float(left[i * a_row]) * (<const vfloat*> right)[v]
                 elif number is double:
-                    doubles[i][v] += splat_double(a[i * a_row]) * (<const vdouble*> b)[v]
+                    doubles[i][v] += splat_double(left[i * a_row]) * (<const vdouble*> right)[v]
                 else:
                     ints[i][v] = dot_packed(
-                        ints[i][v], splat_int(a[i * a_row]), (<const vint*> b)[v]
+                        ints[i][v], splat_int(left[i * a_row]), (<const vint*> right)[v]
                     )
-        a += a_step
-        b += b_step
+        left += a_step
+        right += b_step
     for i in range(rows):
         for v in range(vectors):
             if number is float:
-                (<vfloat*> c)[v] = (<vfloat*> c)[v] + floats[i][v] if add else floats[i][v]
+                (<vfloat*> c)[v] = (<vfloat*> c)[v] + floats[i][v] if add == 1 else floats[i][v]
             elif number is double:
                 (<vdouble*> c)[v] = (<vdouble*> c)[v] + doubles[i][v] if add else doubles[i][v]
             else:
@@ -95,23 +104,26 @@ cdef inline void tile_column(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, Py_ssize_t rows, int vectors, bint add, const char** ahead=NULL,
+    Py_ssize_t depth, Py_ssize_t rows, int vectors, int add,
+    const char** ahead=NULL, const int32_t* steps=NULL,
 ) noexcept nogil:
     """Any number of rows, `vectors` (a constant) wide."""
     cdef int done
     while rows > 0:
         # Eight rows go as two tiles of four: a tile of two cannot keep the multipliers busy.
         if rows >= TILE_ROWS and rows != 8:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, TILE_ROWS, vectors, add, ahead)
+            tile(
+                c, c_row, a, a_row, a_step, b, b_step, depth, TILE_ROWS, vectors, add, ahead, steps
+            )
             done = TILE_ROWS
         elif rows >= 4:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 4, vectors, add, ahead)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 4, vectors, add, ahead, steps)
             done = 4
         elif rows >= 2:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 2, vectors, add, ahead)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 2, vectors, add, ahead, steps)
             done = 2
         else:
-            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 1, vectors, add, ahead)
+            tile(c, c_row, a, a_row, a_step, b, b_step, depth, 1, vectors, add, ahead, steps)
             done = 1
         c += done * c_row
         a += done * a_row
@@ -122,7 +134,8 @@ cdef inline void multiply(
     number* c, Py_ssize_t c_row,
     const number* a, Py_ssize_t a_row, Py_ssize_t a_step,
     const number* b, Py_ssize_t b_step,
-    Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t columns, bint add, const char** ahead=NULL,
+    Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t columns, int add,
+    const char** ahead=NULL, const int32_t* steps=NULL,
 ) noexcept nogil:
     """C (+)= A B, with A laid out in either order. Strides count numbers, not bytes.
 
@@ -133,14 +146,14 @@ cdef inline void multiply(
     while vectors > 0:
         if vectors >= TILE_VECTORS:
             tile_column(
-                c, c_row, a, a_row, a_step, b, b_step, depth, rows, TILE_VECTORS, add, ahead
+                c, c_row, a, a_row, a_step, b, b_step, depth, rows, TILE_VECTORS, add, ahead, steps
             )
         elif TILE_VECTORS > 3 and vectors == 3:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 3, add, ahead)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 3, add, ahead, steps)
         elif TILE_VECTORS > 2 and vectors == 2:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 2, add, ahead)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 2, add, ahead, steps)
         else:
-            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 1, add, ahead)
+            tile_column(c, c_row, a, a_row, a_step, b, b_step, depth, rows, 1, add, ahead, steps)
         c += TILE_VECTORS * lanes
         b += TILE_VECTORS * lanes
         vectors -= TILE_VECTORS
