@@ -11,8 +11,9 @@ import numpy as np
 from plainfit import _kernels
 from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, check_finite
-from plainfit._base.projection import project
-from plainfit._base.scatter import Scatter, compress, merge
+from plainfit._base.projection import keeping_zeros, project
+from plainfit._base.scatter import Scatter, merge
+from plainfit._runtime.blas import one_blas_thread
 from plainfit._runtime.pool import even_slices, fold_tasks
 from plainfit._runtime.progress import Progress
 
@@ -20,6 +21,7 @@ _SAMPLE_ROWS = 64
 WIDE = 48  # from this many columns the products, not the reading, take the time
 _VERY_WIDE = 1536  # from here, an n x n matrix for each thread costs more than BLAS does
 _WIDE_FOR_NUMPY = 128
+_WIDE_FOR_QR = 600  # from here, LAPACK's QR is the quicker
 MOST_COLUMNS = 30_000  # whose products take 7 GB
 _MOST_BYTE_ROWS = 1 << 16
 _WORTH_TWO_THREADS = 8e6  # multiplications, counting 32 for each value read
@@ -220,13 +222,16 @@ def _guess_mean(block: Block) -> Array:
         np.empty(len(guess)),
     )
     guess += offset  # infinity less itself has already made the offset NaN, so this cannot warn
+    counted = X[rows] if weights is None else X[rows][weights[rows] > 0]
+    guess[: X.shape[1]] = keeping_zeros(guess[: X.shape[1]], counted)
     return guess
 
 
 def _block_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
     width = block.n_features if along is None else len(along[1])
     rows = max(8 * width, (1 << 18) // width)
-    return _fold(block, rows, partial(_chunk_factor, along=along), threaded=False)
+    with one_blas_thread(threaded := width <= _WIDE_FOR_QR):
+        return _fold(block, rows, partial(_chunk_factor, along=along), threaded)
 
 
 def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
@@ -236,12 +241,9 @@ def _chunk_factor(block: Block, along: tuple[Array, Array] | None) -> Scatter:
     if block.weights is not None and not block.weights.any():
         return _weightless(block)
     shift, offset, _ = _spread(block)
-    count, width = block.X.shape
-    centred = np.empty_like(block.X, np.float64, shape=(count, len(shift)))
-    np.subtract(block.X, shift[:width], out=centred[:, :width])
-    if block.y is not None:
-        np.subtract(block.y, shift[width:], out=centred[:, width:])
-    centred -= offset
-    if block.weights is not None:
-        centred *= np.sqrt(block.weights)[:, None]
-    return Scatter(*block.totals(), shift, offset, compress(centred), is_factor=True)
+    count, width = block.n_rows, len(shift)
+    is_compiled = width < count and width <= _WIDE_FOR_QR
+    kernels = _kernels.factors if is_compiled else _kernels.twin("factors")
+    factor = np.empty((min(count, width), width))
+    kernels.centred_factor(block.X, block.y, block.weights, shift, offset, factor)
+    return Scatter(*block.totals(), shift, offset, factor, is_factor=True)

@@ -8,15 +8,20 @@ import numpy as np
 
 from plainfit import _kernels
 from plainfit._base.checks import Array, raise_non_finite, result_dtype
+from plainfit._runtime.blas import one_blas_thread
 from plainfit._runtime.pool import even_slices, map_tasks
 
 # Work is counted in multiplications; reading a value costs about as much as this many.
 _READ_COST = 8
 _LEAST_TASK, _MOST_TASK = 1 << 22, 1 << 28
+_LEAST_SPARSE_TASK, _MOST_SPARSE_TASK = 1 << 16, 1 << 23  # stored values, rows and columns
+_SPARSE_DIRECTIONS = 8  # that the kernel takes in one pass
+_SAMPLE_ROWS = 64
+_WORTH_SKIPPING = 48  # columns
 
 
 def project(
-    X: Array,
+    X: Any,
     directions: Array,
     *,
     centre: Array | None = None,
@@ -27,28 +32,76 @@ def project(
 ) -> Array:
     """Return (X - centre) / scale @ directions.T + offsets, for checked rows or one 1-D row.
 
-    Scores are float32 for float32 and 8-bit input, else float64, unless `dtype` is given.
+    The rows may be CSR. Scores are float32 for float32 and 8-bit input, else float64, unless
+    `dtype` is given.
     """
     outputs, width = directions.shape
-    directions = np.ascontiguousarray(directions, np.float64)
-    shift = np.zeros(width) if centre is None else np.ascontiguousarray(centre, np.float64)
-    scale = None if scale is None else np.ascontiguousarray(scale, np.float64)
-    added = np.zeros(outputs) if offsets is None else np.ascontiguousarray(offsets, np.float64)
+    affine = (
+        np.zeros(width) if centre is None else np.ascontiguousarray(centre, np.float64),
+        None if scale is None else np.ascontiguousarray(scale, np.float64),
+        np.asarray(directions, np.float64),
+        np.zeros(outputs) if offsets is None else np.ascontiguousarray(offsets, np.float64),
+    )
     scores = np.empty((*X.shape[:-1], outputs), result_dtype(X) if dtype is None else dtype)
-    kernel = _kernels.projection.project
-    row_cost = width * (outputs + _READ_COST)
-    if X.ndim == 1 or len(X) * row_cost <= _LEAST_TASK:
-        finite = kernel(X, shift, scale, directions, added, scores)
+    if type(X) is not np.ndarray:
+        finite = _score_sparse(X, *affine, scores)
+    elif X.ndim == 1 or X.size * (outputs + _READ_COST) <= _LEAST_TASK:
+        finite = _kernels.projection.project(X, *affine, scores)
     else:
-        # A task lays the directions out afresh, so it needs enough rows to pay for that.
-        least = min(512, max(32, (len(X) + 1) // 2))
-        rows = max(least, _LEAST_TASK // row_cost, min(len(X) // 16, _MOST_TASK // row_cost))
-        finite = all(
-            map_tasks(
-                lambda part: kernel(X[part], shift, scale, directions, added, scores[part]),
-                even_slices(len(X), rows),
-            )
-        )
+        finite = _score_many(X, *affine, scores)
     if not finite:
         raise_non_finite(X, names)
     return scores
+
+
+def keeping_zeros(centre: Array, sample: Array) -> Array:
+    """Return what to subtract from rows like the sample, so that the kernels can skip zeros.
+
+    That is the centre, but 0 for each column with many zeros: they spread it so widely that its
+    mean is too small to cost digits.
+    """
+    if len(centre) < _WORTH_SKIPPING or 2 * np.count_nonzero(sample[:4]) > sample[:4].size:
+        return centre
+    return np.where(np.mean(sample == 0, axis=0) >= 1 / 8, 0, centre)
+
+
+def _score_many(
+    X: Array, centre: Array, scale: Array | None, directions: Array, offsets: Array, scores: Array
+) -> bool:
+    shift = keeping_zeros(centre, X[:: max(1, len(X) // _SAMPLE_ROWS)])
+    if shift is not centre:
+        rest = (centre - shift) / (1 if scale is None else scale)
+        offsets = offsets - np.einsum("kn,n->k", directions, rest)
+    # A task lays the directions out afresh, so it needs enough rows to pay for that.
+    row_cost = len(centre) * (len(offsets) + _READ_COST)
+    least = min(2048, max(32, (len(X) + 1) // 2))
+    rows = max(least, _LEAST_TASK // row_cost, min(len(X) // 16, _MOST_TASK // row_cost))
+
+    def score(part: slice) -> bool:
+        return _kernels.projection.project(X[part], shift, scale, directions, offsets, scores[part])
+
+    with one_blas_thread(when=not _kernels.backend().isa):
+        return all(map_tasks(score, even_slices(len(X), rows)))
+
+
+def _score_sparse(
+    X: Any, centre: Array, scale: Array | None, directions: Array, offsets: Array, scores: Array
+) -> bool:
+    values = X.data.astype(np.float64, copy=False)
+    count, outputs = scores.shape
+
+    def score(task: tuple[slice, slice]) -> bool:
+        rows, some = task
+        csr = values, X.indices, X.indptr[rows.start : rows.stop + 1]
+        affine = centre, scale, directions[some], offsets[some]
+        return _kernels.projection.project_sparse(*csr, *affine, scores[rows, some])
+
+    work = len(values) + sum(X.shape)
+    strips = [slice(k, k + _SPARSE_DIRECTIONS) for k in range(0, outputs, _SPARSE_DIRECTIONS)]
+    if work * len(strips) < _LEAST_SPARSE_TASK:
+        return score((slice(0, count), slice(None)))
+    # Each task lays out its own directions, so rows are cut only where strips are too few.
+    parts = max(2 if len(strips) < 4 else 1, work // _MOST_SPARSE_TASK)
+    tasks = [(rows, some) for some in strips for rows in even_slices(count, -(-count // parts))]
+    with one_blas_thread(when=not _kernels.backend().isa):
+        return all(map_tasks(score, tasks))

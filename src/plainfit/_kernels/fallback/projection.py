@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-PANEL_CELLS = 1 << 17  # for each direction: with few, a copy is only quick if it stays in the cache
+PANEL_CELLS = 1 << 16  # a centred copy is only quick while it stays in the cache
+_LEAST_ROWS = 4  # of a panel, for each direction: BLAS lays those out afresh in every product
 
 
 def project(
@@ -18,21 +19,51 @@ def project(
 ) -> bool:
     """Write (X - centre) / scale @ directions.T + offsets to `out`, and say if it is all finite.
 
-    X is (m, n) or one row (n,), of any type and strides. `directions` is (k, n) in C order. `out`
-    is (m, k) or (k,) in C order, and its type, float32 or float64, is that of the products.
+    X is (m, n) or one row (n,), of any type and strides. `directions` is (k, n), with any strides.
+    `out` is (m, k) or (k,) in C order, and its type, float32 or float64, is that of the products.
     """
+    rows, scores = (X, out) if X.ndim == 2 else (X[None], out[None])
+    is_centred, finite = centre.any(), True
     with np.errstate(all="ignore"):
         if scale is not None:
             directions = directions / scale
         # What rounding leaves of the centre comes off the scores instead.
-        rounded = centre.astype(np.result_type(X, out))
-        weights = directions.T.astype(out.dtype, order="C")
-        rows, scores = np.atleast_2d(X, out)
-        height = 1 + PANEL_CELLS * len(directions) // len(centre)
+        rounded = centre.astype(np.promote_types(X.dtype, out.dtype), copy=False)
+        if is_centred and rounded is not centre:
+            offsets = offsets - directions @ (centre - rounded)
+        weights, added = directions.T.astype(out.dtype, copy=False), offsets.astype(out.dtype)
+        height = max(PANEL_CELLS // max(weights.shape), _LEAST_ROWS * min(weights.shape))
         for start in range(0, len(rows), height):
-            part = slice(start, start + height)
-            panel = rows[part] - rounded if centre.any() else rows[part]
-            np.matmul(panel.astype(out.dtype, copy=False), weights, out=scores[part])
-        out += (offsets - directions @ (centre - rounded)).astype(out.dtype)
-    unweighted = X[..., ~directions.any(axis=0)]  # a BLAS may skip a zero weight, and so a NaN
-    return bool(np.isfinite(out).all() and np.isfinite(unweighted).all())
+            panel, part = rows[start : start + height], scores[start : start + height]
+            if is_centred:
+                panel = panel - rounded
+            np.matmul(panel.astype(out.dtype, copy=False), weights, out=part)
+            if added.any():
+                part += added
+            finite &= bool(np.isfinite(part).all())
+    if finite and X.dtype.kind == "f" and not weights[:, 0].all():
+        # A BLAS may skip a zero weight, and so a NaN.
+        return bool(np.isfinite(X[..., ~weights.any(axis=1)]).all())
+    return finite
+
+
+def project_sparse(
+    values: NDArray[np.float64],
+    indices: NDArray[Any],
+    indptr: NDArray[Any],
+    centre: NDArray[np.float64],
+    scale: NDArray[np.float64] | None,
+    directions: NDArray[np.float64],
+    offsets: NDArray[np.float64],
+    out: NDArray[Any],
+) -> bool:
+    """Do the same for CSR rows, in float64. `indptr` may be a slice, and `out` some columns."""
+    from scipy.sparse import csr_array
+
+    stored = slice(indptr[0], indptr[-1])
+    X = csr_array((len(out), len(centre)))
+    X.data, X.indices, X.indptr = values[stored], indices[stored], indptr - indptr[0]
+    with np.errstate(all="ignore"):
+        weights = np.ascontiguousarray((directions if scale is None else directions / scale).T)
+        np.add(X @ weights, offsets - centre @ weights, out=out)
+    return bool(np.isfinite(out).all())

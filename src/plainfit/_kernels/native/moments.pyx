@@ -1,74 +1,67 @@
 """Means and centred sums of products, in one pass. The NumPy twin documents the arguments.
 
-Rows travel through three buffers:
+DEPTH shifted rows at a time go to a *panel*, with 8-bit values several rows to a lane. Tiles add
+the lower triangle of its products to *running* sums of the panel's type, which are moved to the
+float64 result before they can overflow or lose digits. A last column of ones makes the products
+give the column sums too.
 
-stage   A few rows, shifted and in float64, whatever their type was. It stays in the L1 cache.
-panel   DEPTH rows of the columns that vary, cut into strips about one tile wide. A last column of
-        ones makes the products give the column sums too. 8-bit values go several rows to a lane.
-blocks  The upper triangle of the running sums, a strip by a strip at a time, always in float64.
+A tile's rows belong to a *group* of neighbouring columns. It passes over the panel's rows in which
+that whole group is zero, as most are in images, counts and indicators.
 """
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, uint32_t
-from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.rows cimport Rows, load_rows, rows_of
+from plainfit._kernels.native.rows cimport (
+    FLOAT32,
+    INT8,
+    UINT8,
+    Rows,
+    list_lines,
+    load_rows,
+    move_lines,
+    rows_of,
+)
 from plainfit._kernels.native.tiles cimport (
     PACKED_BIAS,
     PACKED_BYTES,
     TILE_ROWS,
     TILE_VECTORS,
     VECTOR_BYTES,
-    aligned,
     multiply,
     number,
     real,
     round_up,
 )
 
+include "memory.pxi"
+
 cdef enum:
-    STAGE_ROWS = 16
     DEPTH = 128
-    WIDE = 128  # from this many columns, looking for constant ones saves more than it costs
+    RUN = 16  # panels in the running sums
+    STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES  # a tile's width
+    STAGE_ROWS = 8  # that are converted together, and stay in the L1 cache
 
 cdef struct Table:
     Rows X, y
     const double* weights
-    const double* shift
     Py_ssize_t width  # of X and y together
-    Py_ssize_t stride  # of the stage
-    double* stage
-    int32_t* varying  # the columns that need products, and then the column of ones
-    Py_ssize_t used  # how many those are
 
 cdef struct Sums:
-    Py_ssize_t strip, strips
-    void* panel
-    void* biased  # the panel as the right-hand side of a product
-    void* scratch  # one block, in the panel's type
-    double* blocks
+    Py_ssize_t width, stride, groups, panels
+    void* panel  # (DEPTH, stride)
+    void* running  # for each strip of columns, the rows from its diagonal down
+    double* products  # (width, width)
+    double* column_sums
+    int32_t* steps  # (groups, DEPTH): where in the panel each group is not all zeros
+    int32_t* step_counts
+    bint skipping
     const char** ahead  # the cache lines of the rows for the next panel
     Py_ssize_t lines, panel_step
 
 
-cdef class Memory:
-    """Zeroed, aligned room that is freed with its owner."""
-    cdef void* address
-
-    def __dealloc__(self):
-        free(self.address)
-
-    cdef char* reserve(self, size_t size) except NULL:
-        self.address = calloc(size + 64, 1)
-        if self.address == NULL:
-            raise MemoryError
-        return <char*> aligned(self.address)
-
-
-cdef Table table_of(
-    X, y, const double[::1] weights, const double[::1] shift, Memory memory
-) except *:
+cdef Table table_of(X, y, const double[::1] weights) except *:
     cdef Table table
     table.X = table.y = rows_of(X)
     if y is None:
@@ -78,257 +71,227 @@ cdef Table table_of(
     table.weights = NULL
     if weights is not None:
         table.weights = &weights[0]
-    table.shift = &shift[0]
     table.width = table.X.width + table.y.width
-    table.stride = round_up(table.width + 1, 8)
-    table.stage = <double*> memory.reserve((STAGE_ROWS + 1) * table.stride * sizeof(double))
-    table.varying = <int32_t*> (table.stage + STAGE_ROWS * table.stride)
     return table
 
 
 cdef void load(
-    double* out, Py_ssize_t out_row, const Rows* rows, Py_ssize_t start, Py_ssize_t count,
-    const double* shift,
+    real* out, Py_ssize_t out_row, const Table* table, Py_ssize_t start, Py_ssize_t count,
+    const real* shift,
 ) noexcept nogil:
-    load_rows(out, out_row, rows, start, count, shift)
-
-
-cdef Py_ssize_t stage_rows(Table* table, Py_ssize_t start) noexcept nogil:
-    """Fill the stage from row `start`, and return how many rows it got."""
-    cdef Py_ssize_t count = min(<Py_ssize_t> STAGE_ROWS, table.X.count - start), n = table.X.width
-    load(table.stage, table.stride, &table.X, start, count, table.shift)
-    if table.y.width:
-        load(table.stage + n, table.stride, &table.y, start, count, table.shift + n)
-    return count
-
-
-cdef void find_varying(Table* table) noexcept nogil:
-    """List the columns that differ from the shift. Dense data shows that in its first rows."""
-    cdef Py_ssize_t width = table.width, start = 0, count, i, j
-    cdef int32_t* varies = table.varying
-    cdef int32_t all_vary = width < WIDE
-    cdef const double* row
-    while start < table.X.count and not all_vary:
-        count = stage_rows(table, start)
-        for i in range(count):
-            row = table.stage + i * table.stride
-            for j in range(width):
-                varies[j] |= row[j] != 0
-        all_vary = 1
-        for j in range(width):
-            all_vary &= varies[j]
-        start += count
-    table.used = 0
-    for j in range(width + 1):
-        if all_vary or j == width or varies[j]:
-            table.varying[table.used] = <int32_t> j
-            table.used += 1
+    cdef const Rows* rows
+    cdef int part
+    for part in range(2 if table.y.width else 1):
+        rows = &table.y if part else &table.X
+        load_rows(out, out_row, rows, start, count, shift)
+        out += rows.width
+        shift += rows.width
 
 
 cdef Sums sums_for(
-    const Table* table, Py_ssize_t item_size, Py_ssize_t panel_rows, Memory memory
+    const Table* table, Py_ssize_t item_size, Py_ssize_t panel_rows, double* column_sums,
+    double* products, Memory memory,
 ) except *:
+    cdef Py_ssize_t width = table.width, strip = STRIP_BYTES // item_size, cells = 0, left = 0
     cdef Sums sums
-    # Narrow tiles go three to a strip, so that its height is a whole number of tiles as well.
-    sums.strip = (4 if TILE_VECTORS == 4 else 6) * VECTOR_BYTES // item_size
-    sums.strips = (table.used + sums.strip - 1) // sums.strip
-    cdef Py_ssize_t panel_size = sums.strips * DEPTH * sums.strip * item_size
-    cdef Py_ssize_t block_size = sums.strip * sums.strip * sizeof(double)
-    cdef Py_ssize_t blocks = sums.strips * (sums.strips + 1) // 2
-    # Each tile on the diagonal fetches DEPTH of them.
-    sums.lines = DEPTH * (
-        table.used // sums.strip * ((sums.strip + TILE_ROWS - 1) // TILE_ROWS)
-        + (table.used % sums.strip + TILE_ROWS - 1) // TILE_ROWS
-    )
-    cdef char* room = memory.reserve(
-        (blocks + 1) * block_size + 2 * panel_size + sums.lines * sizeof(char*)
-    )
-    sums.scratch = room
-    sums.blocks = <double*> (room + block_size)
-    sums.panel = room + (blocks + 1) * block_size
-    sums.biased = <char*> sums.panel + panel_size
-    sums.ahead = <const char**> (<char*> sums.biased + panel_size)
+    sums.width, sums.products, sums.column_sums, sums.panels = width, products, column_sums, 0
+    # An odd number of cache lines to a row spreads a strip evenly over the cache.
+    sums.stride = round_up(width + 1, 64 // item_size)
+    if width > strip:
+        sums.stride |= 64 // item_size
+    sums.groups = width // TILE_ROWS + 1
+    while left < width:
+        cells += (width + 1 - left) * strip
+        left += strip
+    sums.panel = memory.zeros(DEPTH * sums.stride * item_size)
+    sums.running = memory.zeros(cells * item_size)
+    sums.steps = <int32_t*> memory.zeros(sums.groups * (DEPTH + 1) * sizeof(int32_t))
+    sums.step_counts = sums.steps + sums.groups * DEPTH
+    sums.lines = DEPTH * min(cells // (strip * TILE_ROWS) + 1, 3 * sums.groups)
+    sums.ahead = <const char**> memory.zeros((sums.lines + DEPTH) * sizeof(char*))
     sums.panel_step = panel_rows * table.X.row_stride
     list_lines(sums.ahead, sums.lines, &table.X, panel_rows)
     return sums
 
 
-cdef void list_lines(
-    const char** lines, Py_ssize_t room, const Rows* X, Py_ssize_t rows
-) noexcept nogil:
-    """List the cache lines of the first rows, spread evenly over the room."""
-    cdef Py_ssize_t runs = 1, run_stride = 0, length = rows * X.row_stride, per_run, i, line
-    if X.row_stride < X.column_stride:  # each column is a run of its own
-        runs, run_stride = X.width, X.column_stride
-    per_run = (length + 63) // 64
-    if X.count <= rows or not 0 < runs * per_run <= room:
-        runs = per_run = 0
-    cdef double pace = <double> (runs * per_run) / room
-    for i in range(room):
-        line = <Py_ssize_t> (i * pace)
-        lines[i] = X.data + (line // per_run * run_stride + line % per_run * 64 if line else 0)
-
-
 cdef void product(
-    number* c, const number* a, const number* b, Py_ssize_t strip, Py_ssize_t depth,
-    Py_ssize_t rows, Py_ssize_t columns, const char** ahead,
+    number* c, const number* a, const number* b, Py_ssize_t stride, Py_ssize_t depth,
+    Py_ssize_t rows, Py_ssize_t columns, const char** ahead, const int32_t* steps,
 ) noexcept nogil:
-    multiply(c, strip, a, 1, strip, b, strip, depth, rows, columns, False, ahead)
+    cdef Py_ssize_t strip = STRIP_BYTES // sizeof(number)
+    if steps:
+        multiply(c, strip, a, 1, 1, b, 1, depth, rows, columns, True, ahead, steps)
+    else:
+        multiply(c, strip, a, 1, stride, b, stride, depth, rows, columns, True, ahead)
+
+
+cdef inline Py_ssize_t group_end(const Sums* sums, Py_ssize_t group) noexcept nogil:
+    """The short group comes first, where the triangle is narrow."""
+    return sums.width + 1 - (sums.groups - 1 - group) * TILE_ROWS
+
+
+cdef bint list_steps(Sums* sums, const number* panel, Py_ssize_t depth) noexcept nogil:
+    """Find where each group is not all zeros, and say whether that saves enough work."""
+    cdef Py_ssize_t stride = sums.stride, total = 0, group, count, k
+    cdef const char* first
+    cdef int32_t* steps
+    cdef uint64_t word, bits
+    cdef size_t i
+    for group in range(sums.groups):
+        first = <const char*> (panel + max(0, group_end(sums, group) - TILE_ROWS))
+        steps, count = sums.steps + group * DEPTH, 0
+        for k in range(depth):
+            bits = 0
+            for i in range(TILE_ROWS * sizeof(number) // 8):
+                memcpy(&word, first + k * stride * sizeof(number) + 8 * i, 8)
+                bits |= word
+            steps[count] = <int32_t> (k * stride)
+            count += bits != 0
+        sums.step_counts[group] = <int32_t> count
+        total += count
+    return total < 0.8 * sums.groups * depth
 
 
 cdef void add_panel(
-    Sums* sums, const number* left, const number* right, Py_ssize_t depth, Py_ssize_t used
+    Sums* sums, const number* panel, const number* biased, Py_ssize_t depth, bint is_last
 ) noexcept nogil:
-    """blocks += left.T @ right, on and above the diagonal."""
-    cdef Py_ssize_t strip = sums.strip, lanes = VECTOR_BYTES // sizeof(number)
-    cdef Py_ssize_t down, across, rows, columns, top, skip, cell
-    cdef number* scratch = <number*> sums.scratch
-    cdef double* block = sums.blocks
-    cdef const number* a
-    cdef const number* b
-    cdef const char** ahead = sums.ahead
-    for cell in range(sums.lines):
-        ahead[cell] = <const char*> (<size_t> ahead[cell] + sums.panel_step)
-    for across in range(sums.strips):
-        b = right + across * DEPTH * strip
-        columns = min(strip, used - across * strip)
-        for down in range(across + 1):
-            a = left + down * DEPTH * strip
-            rows = min(strip, used - down * strip)
-            if down < across:
-                product(scratch, a, b, strip, depth, rows, columns, NULL)
-            else:
-                top = 0
-                while top < rows:
-                    skip = top - top % lanes
-                    product(
-                        scratch + top * strip + skip, a + top, b + skip, strip, depth,
-                        min(<Py_ssize_t> TILE_ROWS, rows - top), columns - skip, ahead,
-                    )
-                    ahead += DEPTH
-                    top += TILE_ROWS
-            for cell in range(rows * strip):
-                block[cell] += scratch[cell]
-            block += strip * strip
+    """Add panel.T @ biased, on and below the diagonal."""
+    cdef Py_ssize_t width = sums.width, strip = STRIP_BYTES // sizeof(number)
+    cdef Py_ssize_t left = 0, fetched = 0, group, top, end, count
+    cdef number* running = <number*> sums.running
+    if sums.panels % RUN == 0 or sums.skipping:
+        sums.skipping = list_steps(sums, panel, depth)
+    move_lines(sums.ahead, sums.lines, sums.panel_step)
+    while left < width:
+        top = left
+        for group in range(sums.groups - 1 - (width - left) // TILE_ROWS, sums.groups):
+            end = group_end(sums, group)
+            count = sums.step_counts[group] if sums.skipping else depth
+            if count:
+                product(
+                    running, panel + top, biased + left, sums.stride, count, end - top,
+                    min(strip, min(end, width) - left),
+                    sums.ahead + fetched if fetched < sums.lines else NULL,
+                    sums.steps + group * DEPTH if sums.skipping else NULL,
+                )
+            fetched += count
+            running += (end - top) * strip
+            top = end
+        left += strip
+    sums.panels += 1
+    if is_last or sums.panels % RUN == 0:
+        settle(sums, <number*> sums.running)
 
 
-cdef inline void place(
-    number* panel_row, const Table* table, Py_ssize_t strip, const double* row, double factor
-) noexcept nogil:
-    """Copy the columns in use from a staged row to their strips."""
-    cdef Py_ssize_t left = 0, count, j
-    while left < table.used:
-        count = min(strip, table.used - left)
-        if table.used > table.width:
-            for j in range(round_up(count, 4)):
-                panel_row[j] = <number> (row[left + j] * factor)
-        else:
-            for j in range(count):
-                panel_row[j] = <number> (row[table.varying[left + j]] * factor)
-        panel_row += DEPTH * strip
+cdef void settle(Sums* sums, number* running) noexcept nogil:
+    """Move the running sums to the result."""
+    cdef Py_ssize_t width = sums.width, strip = STRIP_BYTES // sizeof(number), left = 0, i, j
+    cdef double* row
+    if sums.panels <= RUN:
+        memset(sums.products, 0, width * width * sizeof(double))
+        memset(sums.column_sums, 0, width * sizeof(double))
+    while left < width:
+        for i in range(left, width + 1):
+            row = (sums.products + i * width if i < width else sums.column_sums) + left
+            for j in range(min(strip, width - left)):
+                row[j] += running[j]
+            memset(running, 0, STRIP_BYTES)
+            running += strip
         left += strip
 
 
-cdef void add_floats(Table* table, Sums* sums, real* panel) noexcept nogil:
-    cdef Py_ssize_t start = 0, depth = 0, count, i
-    for i in range(STAGE_ROWS):
-        table.stage[i * table.stride + table.width] = 1
+cdef double add_floats(const Table* table, Sums* sums, const real* shift) noexcept nogil:
+    """Return the sum of the weights."""
+    cdef Py_ssize_t width = table.width, stride = sums.stride, start = 0, depth, i, j
+    cdef real* panel = <real*> sums.panel
+    cdef double total = 0
+    cdef real root
+    for i in range(DEPTH):
+        panel[i * stride + width] = 1
     while start < table.X.count:
-        count = stage_rows(table, start)
-        for i in range(count):
-            place(
-                panel + (depth + i) * sums.strip, table, sums.strip, table.stage + i * table.stride,
-                sqrt(table.weights[start + i]) if table.weights else 1,
-            )
-        start += count
-        depth += count
-        if depth == DEPTH or start == table.X.count:
-            add_panel(sums, panel, panel, depth, table.used)
-            depth = 0
+        depth = min(<Py_ssize_t> DEPTH, table.X.count - start)
+        load(panel, stride, table, start, depth, shift)
+        if table.weights:
+            for i in range(depth):
+                total += table.weights[start + i]
+                root = <real> sqrt(table.weights[start + i])
+                for j in range(width):
+                    panel[i * stride + j] *= root
+                panel[i * stride + width] = root
+        start += depth
+        add_panel(sums, panel, panel, depth, start == table.X.count)
+    return total if table.weights else table.X.count
 
 
-cdef bint pack_bytes(uint32_t* packed, const double* rows, Py_ssize_t stride) noexcept nogil:
-    """Pack a few staged rows into one, and say whether all of their values were bytes."""
+cdef bint pack_bytes(uint32_t* packed, const real* rows, Py_ssize_t stride) noexcept nogil:
+    """Pack a few rows into one, and say whether all of their values were bytes."""
     cdef Py_ssize_t j
     cdef int i
     cdef uint32_t byte, lane, exact = 1
-    cdef double value
+    cdef real value
     for j in range(stride):
         lane = 0
         for i in range(PACKED_BYTES):
             value = rows[i * stride + j]
             byte = <uint32_t> <int32_t> value & 255
-            exact &= <double> <int32_t> byte == value
+            exact &= <real> <int32_t> byte == value
             lane |= byte << (i * 32 // PACKED_BYTES)
         packed[j] = lane
     return exact
 
 
-cdef bint add_bytes(Table* table, Sums* sums, uint32_t* packed) noexcept nogil:
-    cdef Py_ssize_t start = 0, depth = 0, strip = sums.strip, count, group, left, cell, i, j
-    cdef int32_t* panel = <int32_t*> sums.panel
-    cdef int32_t* biased = <int32_t*> sums.biased
+cdef bint add_bytes(
+    const Table* table, Sums* sums, const real* shift, real* stage, uint32_t* biased
+) noexcept nogil:
+    cdef Py_ssize_t stride = sums.stride, start = 0, depth = 0, count, i, j
+    cdef uint32_t* panel = <uint32_t*> sums.panel
     cdef uint32_t top_bits = <uint32_t> PACKED_BIAS * 0x01010101U  # flipping them subtracts it
     while start < table.X.count:
-        count = stage_rows(table, start)
-        memset(table.stage + count * table.stride, 0, (STAGE_ROWS - count) * table.stride * 8)
+        count = min(<Py_ssize_t> STAGE_ROWS, table.X.count - start)
+        load(stage, stride, table, start, count, shift)
+        memset(stage + count * stride, 0, (STAGE_ROWS - count) * stride * sizeof(real))
         for i in range(count):
-            table.stage[i * table.stride + table.width] = 1
-        for group in range((count + PACKED_BYTES - 1) // PACKED_BYTES):
-            if not pack_bytes(
-                packed, table.stage + group * PACKED_BYTES * table.stride, table.stride
-            ):
+            stage[i * stride + table.width] = 1
+        for i in range((count + PACKED_BYTES - 1) // PACKED_BYTES):
+            if not pack_bytes(panel + depth * stride, stage + i * PACKED_BYTES * stride, stride):
                 return False
-            left = 0
-            while left < table.used:
-                cell = left * DEPTH + depth * strip
-                for j in range(min(strip, table.used - left)):
-                    panel[cell + j] = <int32_t> packed[table.varying[left + j]]
-                for j in range(strip):
-                    biased[cell + j] = <int32_t> (<uint32_t> panel[cell + j] ^ top_bits)
-                left += strip
+            if PACKED_BIAS:
+                for j in range(depth * stride, (depth + 1) * stride):
+                    biased[j] = panel[j] ^ top_bits
             depth += 1
         start += count
         if depth == DEPTH or start == table.X.count:
-            add_panel(sums, panel, biased, depth, table.used)
+            add_panel(
+                sums, <int32_t*> panel, <int32_t*> (biased if PACKED_BIAS else panel), depth,
+                start == table.X.count,
+            )
             depth = 0
     return True
 
 
-cdef inline double* cell_of(const Sums* sums, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    cdef Py_ssize_t strip = sums.strip, across = j // strip
-    cdef Py_ssize_t block = across * (across + 1) // 2 + i // strip
-    return sums.blocks + (block * strip + i % strip) * strip + j % strip
-
-
-cdef void centre(
-    const Table* table, const Sums* sums, bint exact, double* offset, double* products
-) noexcept nogil:
-    """Turn the sums about the shift into the whole symmetric matrix about the mean."""
-    cdef Py_ssize_t width = table.width, ones = table.used - 1, strip = sums.strip
-    cdef Py_ssize_t across, left, i, j, row, column
-    cdef double bias = PACKED_BIAS if exact else 0, value
-    cdef double total = cell_of(sums, ones, ones)[0] / (1 - bias)
-    cdef double* column_sums = table.stage
-    cdef double* cells
-    memset(offset, 0, width * sizeof(double))
-    memset(products, 0, width * width * sizeof(double))
-    for i in range(ones):
-        column_sums[i] = cell_of(sums, i, ones)[0] / (1 - bias)
-        offset[table.varying[i]] = column_sums[i] / total
-    for across in range(sums.strips):
-        left = across * strip
-        for i in range(min(ones, left + strip)):
-            row = table.varying[i]
-            cells = cell_of(sums, i, left) - left
-            for j in range(max(i, left), min(ones, left + strip)):
-                column = table.varying[j]
-                if exact:  # whole numbers below 2**53, so only the division rounds
-                    value = cells[j] + bias * column_sums[i]
-                    value = (total * value - column_sums[i] * column_sums[j]) / total
-                else:
-                    value = cells[j] - column_sums[i] * offset[column]
-                products[row * width + column] = products[column * width + row] = value
+cdef void centre(Sums* sums, double total, bint exact) noexcept nogil:
+    """Turn the sums about the shift into the mean, and the whole symmetric matrix about it."""
+    cdef Py_ssize_t width = sums.width, top, i, j
+    cdef double bias = PACKED_BIAS if exact else 0, own
+    cdef double* column_sums = sums.column_sums
+    cdef double* products = sums.products
+    cdef double* row
+    for i in range(width):
+        column_sums[i] += bias * total
+        row, own = products + i * width, column_sums[i]
+        if exact:  # whole numbers below 2**53, so only the division rounds
+            for j in range(i + 1):
+                row[j] = (total * (row[j] + bias * own) - own * column_sums[j]) / total
+        else:
+            own /= total
+            for j in range(i + 1):
+                row[j] -= own * column_sums[j]
+    for i in range(width):
+        column_sums[i] /= total
+    for top in range(0, width, 8):  # a cache line of each row at a time
+        for j in range(min(top + 8, width)):
+            for i in range(max(top, j + 1), min(top + 8, width)):
+                products[j * width + i] = products[i * width + j]
 
 
 def centred_squares(
@@ -336,8 +299,9 @@ def centred_squares(
     double[::1] squares,
 ):
     cdef Memory memory = Memory()
-    cdef Table table = table_of(X, y, weights, shift, memory)
-    cdef Py_ssize_t width = table.width, start = 0, count, i, j
+    cdef Table table = table_of(X, y, weights)
+    cdef Py_ssize_t width = table.width, stride = round_up(width, 8), start = 0, count, i, j
+    cdef double* stage = <double*> memory.zeros(STAGE_ROWS * stride * sizeof(double))
     cdef double total = 0, weight
     cdef double* sums = &offset[0]
     cdef double* squared = &squares[0]
@@ -346,11 +310,12 @@ def centred_squares(
         for j in range(width):
             sums[j] = squared[j] = 0
         while start < table.X.count:
-            count = stage_rows(&table, start)
+            count = min(<Py_ssize_t> STAGE_ROWS, table.X.count - start)
+            load(stage, stride, &table, start, count, &shift[0])
             for i in range(count):
                 weight = table.weights[start + i] if table.weights else 1
                 total += weight
-                row = table.stage + i * table.stride
+                row = stage + i * stride
                 for j in range(width):
                     sums[j] += weight * row[j]
                     squared[j] += weight * row[j] * row[j]
@@ -364,29 +329,33 @@ def centred_products(
     X, y, const double[::1] weights, const double[::1] shift, double[::1] offset,
     double[:, ::1] products, bint single,
 ):
-    cdef Memory for_table = Memory(), for_sums = Memory()
-    cdef Table table = table_of(X, y, weights, shift, for_table)
-    with nogil:
-        find_varying(&table)
-    cdef Sums sums = sums_for(&table, 4 if single else 8, DEPTH, for_sums)
+    cdef Memory memory = Memory()
+    cdef Table table = table_of(X, y, weights)
+    cdef Sums sums = sums_for(&table, 4 if single else 8, DEPTH, &offset[0], &products[0, 0], memory)
+    cdef float* rounded = memory.floats(shift) if single else NULL
+    cdef Py_ssize_t j
     with nogil:
         if single:
-            add_floats(&table, &sums, <float*> sums.panel)
+            centre(&sums, add_floats(&table, &sums, rounded), False)
+            for j in range(table.width):
+                offset[j] += rounded[j] - shift[j]
         else:
-            add_floats(&table, &sums, <double*> sums.panel)
-        centre(&table, &sums, False, &offset[0], &products[0, 0])
+            centre(&sums, add_floats(&table, &sums, &shift[0]), False)
 
 
 def byte_products(X, const double[::1] shift, double[::1] offset, double[:, ::1] products):
-    cdef Memory for_table = Memory(), for_sums = Memory(), for_row = Memory()
-    cdef Table table = table_of(X, None, None, shift, for_table)
-    cdef uint32_t* packed = <uint32_t*> for_row.reserve(table.stride * sizeof(uint32_t))
+    cdef Memory memory = Memory()
+    cdef Table table = table_of(X, None, None)
+    cdef Sums sums = sums_for(&table, 4, DEPTH * PACKED_BYTES, &offset[0], &products[0, 0], memory)
+    cdef void* stage = memory.zeros(STAGE_ROWS * sums.stride * sizeof(double))
+    cdef uint32_t* biased = <uint32_t*> memory.zeros(DEPTH * sums.stride * 4 if PACKED_BIAS else 0)
+    cdef float* rounded = memory.floats(shift)
     cdef bint exact
     with nogil:
-        find_varying(&table)
-    cdef Sums sums = sums_for(&table, 4, DEPTH * PACKED_BYTES, for_sums)
-    with nogil:
-        exact = add_bytes(&table, &sums, packed)
+        if table.X.kind in (UINT8, INT8, FLOAT32):
+            exact = add_bytes(&table, &sums, rounded, <float*> stage, biased)
+        else:
+            exact = add_bytes(&table, &sums, &shift[0], <double*> stage, biased)
         if exact:
-            centre(&table, &sums, True, &offset[0], &products[0, 0])
+            centre(&sums, table.X.count, True)
     return exact

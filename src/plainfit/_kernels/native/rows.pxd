@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport strchr
+from libc.string cimport memcpy, strchr
 
 from plainfit._kernels.native.tiles cimport real
 
@@ -14,6 +14,11 @@ cdef struct Rows:
     Py_ssize_t count, width
     Py_ssize_t row_stride, column_stride  # in bytes
     Kind kind
+
+# A float shift is quicker, and is right for values that a float holds exactly.
+ctypedef fused shift_type:
+    float
+    double
 
 ctypedef fused stored:
     float
@@ -53,29 +58,46 @@ cdef inline Rows rows_of(array) except *:
         PyBuffer_Release(&view)
 
 
+cdef inline Rows columns_of(const Rows* rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    """Describe the transpose of some rows."""
+    return Rows(
+        rows.data + start * rows.row_stride, rows.width, count, rows.column_stride, rows.row_stride,
+        rows.kind,
+    )
+
+
 cdef inline void convert_rows(
     real* out, Py_ssize_t out_row, const stored* first, const Rows* rows, Py_ssize_t count,
-    const double* shift,
+    const shift_type* shift,
 ) noexcept nogil:
-    cdef Py_ssize_t size = sizeof(stored), width = rows.width, i, j, top
+    cdef Py_ssize_t size = sizeof(stored), width = rows.width, i, j, top, left
     cdef Py_ssize_t down = rows.row_stride // size, across = rows.column_stride // size
+    cdef shift_type shifts[4]
+    cdef real four[4]
     if across == 1:
         for i in range(count):
             for j in range(width):
                 out[i * out_row + j] = <real> (first[i * down + j] - shift[j])
     else:
-        # A few rows at a time, so that neither the reads nor the writes leave the cache.
-        for top in range(0, count, 16):
-            for j in range(width):
-                for i in range(top, min(top + 16, count)):
+        # Four columns at a time are written as one vector, and a few rows stay in the cache.
+        for top in range(0, count, 32):
+            for left in range(0, width - 3, 4):
+                for j in range(4):
+                    shifts[j] = shift[left + j]
+                for i in range(top, min(top + 32, count)):
+                    for j in range(4):
+                        four[j] = <real> (first[i * down + (left + j) * across] - shifts[j])
+                    memcpy(out + i * out_row + left, four, sizeof(four))
+            for j in range(width - width % 4, width):
+                for i in range(top, min(top + 32, count)):
                     out[i * out_row + j] = <real> (first[i * down + j * across] - shift[j])
 
 
 cdef inline void load_rows(
     real* out, Py_ssize_t out_row, const Rows* rows, Py_ssize_t start, Py_ssize_t count,
-    const double* shift,
+    const shift_type* shift,
 ) noexcept nogil:
-    """out[i, :width] = rows[start + i] - shift. Subtracting in float64 keeps offsets harmless.
+    """out[i, :width] = rows[start + i] - shift. Subtracting first keeps offsets harmless.
 
     This is inlined for every type, so a kernel wraps it in one plain function.
     """
@@ -100,3 +122,29 @@ cdef inline void load_rows(
         convert_rows(out, out_row, <const int32_t*> first, rows, count, shift)
     else:
         convert_rows(out, out_row, <const int64_t*> first, rows, count, shift)
+
+
+cdef inline void list_lines(
+    const char** lines, Py_ssize_t room, const Rows* rows, Py_ssize_t count
+) noexcept nogil:
+    """List the cache lines of the first rows, spread evenly over the room, for tiles to fetch."""
+    cdef Py_ssize_t runs = 1, run_stride = 0, per_run = (count * rows.row_stride + 63) // 64
+    cdef Py_ssize_t run = 0, line = 0, credit = 0, i
+    if rows.row_stride < rows.column_stride:  # each column is a run of its own
+        runs, run_stride = rows.width, rows.column_stride
+    if rows.count <= count or per_run <= 0:
+        per_run = 0
+    for i in range(room):
+        lines[i] = <const char*> (<size_t> rows.data + run * run_stride + line * 64)
+        credit += runs * per_run
+        if credit >= room:
+            credit -= room
+            line += 1
+            if line == per_run:
+                run, line = run + 1, 0
+
+
+cdef inline void move_lines(const char** lines, Py_ssize_t room, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(room):
+        lines[i] = <const char*> (<size_t> lines[i] + step)

@@ -17,7 +17,7 @@ from plainfit._base.blocks import (
     map_rows,
     row_source,
 )
-from plainfit._base.checks import Array, check_finite, check_matrix, is_sparse, result_dtype
+from plainfit._base.checks import Array, check_matrix, is_sparse, result_dtype
 from plainfit._base.incremental import Incremental
 from plainfit._base.parameters import check_bool, check_choice, check_int, check_real
 from plainfit._base.projection import project
@@ -269,13 +269,7 @@ class PCA(Incremental, Transformer):
 
     def _scores(self, rows: Any) -> Array:
         names = self.__dict__.get("feature_names_in_")
-        axes, mean, scale = self.components_, self.mean_, self.scale_
-        if type(rows) is np.ndarray:
-            scores = project(rows, axes, centre=mean, scale=scale, names=names)
-        else:
-            check_finite(rows)
-            axes = axes if scale is None else axes / scale
-            scores = (rows @ axes.T - axes @ mean).astype(result_dtype(rows), copy=False)
+        scores = project(rows, self.components_, centre=self.mean_, scale=self.scale_, names=names)
         variance = self.explained_variance_
         if self.whiten:
             scores /= np.sqrt(variance) if variance[-1] else np.sqrt(variance + (variance == 0))
