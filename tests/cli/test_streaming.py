@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from plainfit.io.tables import TableFile, dataset, parquet, records
+from plainfit.io.tables import TableFile, dataset, delimited, parquet
 
 
 @pytest.fixture(params=["big.csv", "big.parquet"])
@@ -25,7 +25,7 @@ def big(request, plainfit, rng):
 @pytest.fixture
 def shrink_memory(monkeypatch):
     def shrink():
-        monkeypatch.setattr(records, "BLOCK_CHARACTERS", 6000)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 6000)
         monkeypatch.setattr(parquet, "BLOCK_CELLS", 400)
         monkeypatch.setattr(dataset, "MEMORY_BYTES", 5000)
 

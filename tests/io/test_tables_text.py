@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import plainfit as pf
-from plainfit.io.tables import TableFile, records
+from plainfit.io.tables import TableFile, delimited
 
 CLEAN = {"name": ["Zoë", "Bob", "Cy"], "price": [1234.5, -2.25, 30.0], "n": [12000, 3, 7]}
 HEADER = "name,price,n\n"
@@ -197,7 +197,7 @@ def test_codes_that_mix_numbers_and_words_are_text(read):
 class TestBlocks:
     @pytest.fixture(autouse=True)
     def tiny_blocks(self, monkeypatch):
-        monkeypatch.setattr(records, "BLOCK_CHARACTERS", 200)
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 200)
 
     def test_a_cell_may_span_blocks(self, read):
         notes = [f"line\n{'x' * (row % 50)}\nend" for row in range(60)]

@@ -122,6 +122,24 @@ PRIMITIVE int keep_nonzero(float *values, int32_t *kept, vfloat x, vint places) 
 #endif
 }
 
+/* A bit for each of the next 64 characters, set where it is `byte`. */
+PRIMITIVE uint64_t places_of(const uint8_t *text, uint8_t byte) {
+    uint64_t places = 0;
+    for (int i = 0; i < 64; i += 16) {
+        VECTOR(uint8_t, 16) equal;
+        memcpy(&equal, text + i, 16);
+        equal = (__typeof__(equal))(equal == byte);
+#if defined(__SSE2__)
+        places |= (uint64_t)_mm_movemask_epi8((__m128i)equal) << i;
+#else
+        VECTOR(uint64_t, 16) halves = (__typeof__(halves))equal & 0x0101010101010101;
+        halves = halves * 0x0102040810204080 >> 56; /* gathers a bit from each byte */
+        places |= (halves[0] | halves[1] << 8) << i;
+#endif
+    }
+    return places;
+}
+
 /* Denormal numbers are slow on x86. flush_denormals returns the mode for restore_denormals. */
 #if defined(__SSE2__)
 PRIMITIVE unsigned flush_denormals(void) {

@@ -2,155 +2,88 @@
 
 from __future__ import annotations
 
-import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import zip_longest
-from typing import TextIO
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import polars as pl
 
-from plainfit.io.tables.cells import CellReader, Rows
+from plainfit.io.tables.cells import CellReader
 from plainfit.io.tables.footer import count_footer_rows
 from plainfit.io.tables.layout import find_layout
-from plainfit.io.tables.options import Options, TableError, flag
-from plainfit.io.tables.records import RecordReader, Types, empty_rows, read_line, too_many_cells
-from plainfit.io.tables.separator import find_separator, split_lines
-from plainfit.io.tables.spelling import MISSING_WORDS
+from plainfit.io.tables.options import Options
+from plainfit.io.tables.records import Piece, Plan, read_pieces
+from plainfit.io.tables.sample import Sample, read_head
+from plainfit.io.tables.separator import separate
 from plainfit.io.tables.table import PIXEL_COLUMNS, Table
+from plainfit.io.tables.text import Text
 
-_SAMPLE_LINES = 400
-_SAMPLE_CHARACTERS = 32_000  # Cuts a wide file's sample short, but not below the next figure.
-_FEWEST_SAMPLE_LINES = 16
-_BYTES = frozenset(map(str, range(256)))
+BLOCK_BYTES = 2 << 20  # Larger buffers come fresh from the system each time, which is slow.
+_COLUMNS_PER_BLOCK = 200
+_LONGEST_CELL = 8
+_HINT = re.compile(rb'"?sep=([ -~\t])"?[ \t]*(?=[\r\n]|$)')  # Excel's; not a row of the table.
 
 
 class DelimitedText:
-    """A table in text that can be opened again and again."""
+    """A table in text."""
 
-    def __init__(self, open_text: Callable[[], TextIO], options: Options) -> None:
-        self._open_text = open_text
+    def __init__(self, text: Text, options: Options) -> None:
+        self._text = text
         self._options = options
-        with self._reading() as stream:
-            lines = _sample_lines(stream, options.skip_rows or 0)
-        declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
-        if declared:  # Excel's hint, which is not a row of the table.
-            lines[0] = "\n"
-        try:
-            self._separator = options.separator or (
-                declared[1] if declared else find_separator(lines[options.skip_rows or 0 :])
-            )
-            records = split_lines(lines, self._separator)
-        except csv.Error as error:
-            raise TableError(f"The file does not look like a table ({error}).") from None
-        self._layout = find_layout(records, self._separator, options)
-        self._cell_length = max(sum(map(len, lines)) / sum(map(len, records)), 1)
-        self._sample = records[self._layout.first_row :]
-        words = [cell for cell in set().union(*self._sample) if cell.lower() in MISSING_WORDS]
-        self._missing_word = max(words, key=lambda word: (len(word), word), default="")
+        skip = options.skip_rows or 0
+        head, separator = read_head(text, skip), options.separator
+        if hint := _HINT.match(head):
+            head = b"\0" * hint.end() + head[hint.end() :]
+            separator = separator or hint[1].decode()
+        sample = Sample(head, separator, skip) if separator else separate(head, skip)
+        self._separator = sample.separator
+        self._layout = find_layout(sample, options)
+        self._rows_above, self._start = sample.locate(self._layout.first_row)
+        # Each column has a fixed cost for each block, which larger blocks spread. Short cells
+        # grow most when parsed, so memory allows their blocks less.
+        most = round(1.5 * min(max(len(head) / sum(sample.widths), 1), _LONGEST_CELL))
+        self._block_bytes = BLOCK_BYTES * min(
+            len(self._layout.names) // _COLUMNS_PER_BLOCK + 1, most
+        )
         self.columns = self._layout.names
         self.has_header = self._layout.has_header
         self.notes = list(self._layout.notes)
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
         """Yield the `wanted` columns block by block, with those at `text` left as text."""
-        names = [self.columns[at] for at in wanted]
+        names, named = [self.columns[at] for at in wanted], self._layout.positions
         cells = CellReader(
             self._options,
             [self.columns[at] for at in text],
             self._layout.decimal_marks,
             doubt_points=self._separator == ";",
         )
-        for frame, rows in self._without_footer(self._frames(text)):
-            series = frame.get_columns()
-            yield Table(names, cells.convert(names, [series[at] for at in wanted], rows), rows)
+        dtypes = (np.uint8, np.float64) if len(named) >= PIXEL_COLUMNS else (np.float64,)
+        plan = Plan(self._separator, named, [named[at] for at in wanted], cells.plain, dtypes)
+        for piece in self._without_footer(read_pieces(self._data(), plan, self._rows_above)):
+            block = piece.block()
+            yield Table(names, cells.convert(names, block), block.rows)
         self.notes += cells.notes
 
-    def _frames(self, text: Sequence[int]) -> Iterator[tuple[pl.DataFrame, Rows]]:
-        layout = self._layout
-        decimal = self._certain_decimal()
-        types = self._guess_types({layout.positions[at] for at in text}, decimal)
-        with self._reading() as stream:
-            reader = RecordReader(stream, self._separator, decimal, types, self._missing_word)
-            reader.skip(layout.first_row)
-            for frame in reader.frames(self._cell_length):
-                rows = np.arange(reader.rows_read - frame.height, reader.rows_read) + 1
-                frame, rows = self._trim(frame, rows)
-                if len(rows):
-                    yield frame, rows
+    def _data(self) -> Iterator[bytes]:
+        """Yield the text from the first row of data on."""
+        above = self._start
+        for text in self._text.pieces(self._block_bytes):
+            if above < len(text):
+                yield text[above:]
+            above = max(above - len(text), 0)
 
-    def _certain_decimal(self) -> str:
-        """Return the file's decimal mark, or "" while each column must show its own."""
-        marks = self._options.decimal or "".join(self._layout.decimal_marks)
-        if not marks:
-            return "" if self._separator == ";" else "."
-        return marks if len(marks) == 1 and marks != self._separator else ""
-
-    def _guess_types(self, text: set[int], decimal: str) -> Types:
-        """Guess which columns Polars can parse unaided. A wrong guess only costs time."""
-        types: Types = [pl.String] * self._layout.width
-        point = f"(?:[{decimal}][0-9]++)?" if decimal else ""
-        plain = re.compile(rf"(?:[+-]?[0-9]*+{point}(?<=[0-9])(?:[eE][+-]?[0-9]++)?\n)++")
-        named = set(self._layout.positions)
-        for at, column in enumerate(zip_longest(*self._sample, fillvalue="")):
-            cells = set(column) - {"", self._missing_word}
-            if at in named and at not in text and plain.fullmatch("\n".join(cells) + "\n"):
-                types[at] = (
-                    pl.UInt8 if len(named) >= PIXEL_COLUMNS and cells <= _BYTES else pl.Float64
-                )
-        return types
-
-    def _trim(self, frame: pl.DataFrame, rows: Rows) -> tuple[pl.DataFrame, Rows]:
-        """Drop empty rows, and the empty columns round the table."""
-        if (empty := empty_rows(frame)).any():
-            frame, rows = frame.filter(~empty), rows[~empty]
-        if frame.width == len(self.columns):
-            return frame, rows
-        series = frame.get_columns()
-        for position in set(range(len(series))) - set(self._layout.positions):
-            if series[position].null_count() < frame.height:
-                at = series[position].is_not_null().arg_true()[0]
-                raise too_many_cells(rows[at], frame.row(at), self._separator)
-        return pl.DataFrame([series[position] for position in self._layout.positions]), rows
-
-    def _without_footer(
-        self, frames: Iterator[tuple[pl.DataFrame, Rows]]
-    ) -> Iterator[tuple[pl.DataFrame, Rows]]:
-        held, is_whole = next(frames, None), True
+    def _without_footer(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        held, is_whole = next(pieces, None), True
         if held is None:
             return
-        for following in frames:
+        for following in pieces:
             yield held
             held, is_whole = following, False
-        frame, rows = held
-        end = frame.height - count_footer_rows(frame, rows, is_whole=is_whole)
-        if end < frame.height:
-            self.notes.append(f"Totals or notes from row {rows[end]} on are not data: skipped.")
-            frame, rows = frame.head(end), rows[:end]
+        rows = held.records.rows
+        end = len(rows) - count_footer_rows(held.records, self._layout.positions, is_whole=is_whole)
+        if end < len(rows):
+            first = held.rows_above + rows[end] + 1
+            self.notes.append(f"Totals or notes from row {first} on are not data: skipped.")
+            held.keep(end)
         if end:
-            yield frame, rows
-
-    @contextmanager
-    def _reading(self) -> Iterator[TextIO]:
-        try:
-            with self._open_text() as stream:
-                yield stream
-        except UnicodeError as error:
-            raise TableError(
-                f"The text cannot be decoded ({error}). Name its encoding with {flag('encoding')}."
-            ) from None
-
-
-def _sample_lines(stream: TextIO, skipped: int) -> list[str]:
-    lines: list[str] = []
-    filled = characters = 0
-    while line := read_line(stream):
-        lines.append(line)
-        if len(lines) > skipped and line.strip(" \t\n,;"):
-            filled, characters = filled + 1, characters + len(line)
-        is_enough = filled >= _FEWEST_SAMPLE_LINES and characters > _SAMPLE_CHARACTERS
-        if is_enough or filled == _SAMPLE_LINES or len(lines) > skipped + 100 * _SAMPLE_LINES:
-            break
-    return lines
+            yield held

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from plainfit.io.tables.formats import open_source
 from plainfit.io.tables.names import find_columns
-from plainfit.io.tables.options import Options, TableError
+from plainfit.io.tables.options import Options, TableError, flag
 from plainfit.io.tables.table import Table, concatenate
 
 _EXTRA_PACKAGES = ("polars", "charset_normalizer", "python_calamine")
@@ -72,6 +72,11 @@ class TableFile:
             yield
         except TableError as error:
             raise TableError(f"{self.path.name}: {error}") from None
+        except UnicodeError as error:
+            raise TableError(
+                f"{self.path.name}: The text cannot be decoded ({error}). "
+                f"Name its encoding with {flag('encoding')}."
+            ) from None
         except ModuleNotFoundError as error:
             if error.name not in _EXTRA_PACKAGES:
                 raise

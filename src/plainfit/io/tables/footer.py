@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
+from plainfit import _kernels
+from plainfit.io.tables.cells import Words
 from plainfit.io.tables.spelling import cell_kind, decimal_marks
+
+if TYPE_CHECKING:
+    from plainfit._kernels.native.records import Records
 
 _MOST_ROWS = 6
 _TOTAL = re.compile(
@@ -19,56 +23,61 @@ _TOTAL = re.compile(
 _NOTE = re.compile(r"(sources?|notes?|quelle) ?:|[*#©] |```", re.IGNORECASE)
 
 
-def count_footer_rows(frame: pl.DataFrame, rows: NDArray[np.int64], *, is_whole: bool) -> int:
-    """Count the rows to drop from the end of a file's last block, which has no empty rows.
+def count_footer_rows(records: Records, positions: Sequence[int], *, is_whole: bool) -> int:
+    """Count the records to drop from the end of a file's last block, given its columns' positions.
 
     Total can be a name, and Average a rating. So if the block `is_whole` table, a row of totals
     must add up, and otherwise its label must be new.
     """
-    last_rows = frame.tail(_MOST_ROWS).rows()[::-1][: frame.height - is_whole]
-    count = 0
-    while count < len(last_rows) and (_lone_text(last_rows[count]) or _label(last_rows[count])):
-        count += 1
-    # Shrink the footer until its top row is surely not data.
-    while count:
-        top, above = last_rows[count - 1], frame.head(frame.height - count)
-        if text := _lone_text(top):
-            steps = np.diff(rows[: len(above) + 1])
-            is_set_off = len(steps) and steps[-1] > steps.min()  # A gap, unless all rows have one.
-            if _NOTE.match(text) or is_set_off:
-                break
-        elif _sums_up(top, above) if is_whole else _label(set(top) - _values(above)):
+    height = len(records.rows)
+    footer: list[list[str]] = []
+    while len(footer) < min(_MOST_ROWS, height - is_whole):
+        cells = records.cells(height - len(footer) - 1)
+        row = [cells[at] if at < len(cells) else "" for at in positions]
+        if not (_is_lone_text(row) or _labels(row)):
             break
-        count -= 1
-    return count
+        footer.append(row)
+    # Shrink the footer until its top row is surely not data.
+    while footer:
+        top, n_above = footer[-1], height - len(footer)
+        columns = (Words(*records.words(at)) for at in positions)
+        if _is_lone_text(top):
+            steps = np.diff(records.rows[: n_above + 1])
+            is_set_off = len(steps) and steps[-1] > steps.min()  # A gap, unless all rows have one.
+            if _NOTE.match(top[0]) or is_set_off:
+                break
+        elif _sums_up(top, columns, n_above) if is_whole else _is_new(top, columns, n_above):
+            break
+        footer.pop()
+    return len(footer)
 
 
-def _lone_text(row: Sequence[object]) -> str | None:
-    """Return the first cell if it is text, and the only cell filled of several."""
-    first, *rest = row
-    if not isinstance(first, str) or not rest or any(cell is not None for cell in rest):
-        return None
-    return first if cell_kind(first) == "word" else None
+def _is_lone_text(row: Sequence[str]) -> bool:
+    """Tell whether the first cell is text, and the only cell filled of several."""
+    return len(row) > 1 and not any(row[1:]) and cell_kind(row[0]) == "word"
 
 
-def _values(frame: pl.DataFrame) -> set[object]:
-    return {cell for column in frame.select(pl.col(pl.String)) for cell in column.unique()}
+def _labels(row: Sequence[str]) -> set[str]:
+    return set(filter(_TOTAL.fullmatch, row))
 
 
-def _label(row: Iterable[object]) -> bool:
-    return any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in row)
+def _is_new(row: Sequence[str], columns: Iterable[Words], n_above: int) -> bool:
+    labels = _labels(row)
+    for cells in columns:
+        labels.difference_update(cells.spellings[cells.codes[:n_above]].tolist())
+    return bool(labels)
 
 
-def _sums_up(row: Sequence[object], above: pl.DataFrame) -> bool:
-    for cell, column in zip(row, above.get_columns(), strict=True):
-        if cell is None or not decimal_marks(str(cell)):
-            continue
-        cells = column.cast(pl.String).append(pl.Series([str(cell)]))
-        for point in ".,":
-            digits = cells.str.replace_all(f"[^0-9{point}-]", "").str.replace(",", ".")
-            numbers = digits.cast(pl.Float64, strict=False).to_numpy()
-            values = numbers[:-1][np.isfinite(numbers[:-1])]
-            summaries = [values.sum(), values.mean()] if np.unique(values).size > 1 else []
-            if np.isclose(summaries, numbers[-1], rtol=1e-3, atol=0).any():
+def _sums_up(row: Sequence[str], columns: Iterable[Words], n_above: int) -> bool:
+    for cell, cells in zip(row, columns, strict=True):
+        for point in ".," if decimal_marks(cell) else "":
+            numbers = _kernels.records.read_words(cells.distinct, point)
+            unread = np.flatnonzero(np.isnan(numbers))
+            digits = [re.sub(f"[^0-9{point}-]", "", cells.distinct[at]) for at in unread]
+            numbers[unread] = _kernels.records.read_words(digits, point)
+            numbers = cells.spread(numbers, np.nan)
+            values = numbers[:n_above][np.isfinite(numbers[:n_above])]
+            summaries = [values.sum(), values.mean()] if (values != values[:1]).any() else []
+            if np.isclose(summaries, numbers[n_above], rtol=1e-3, atol=0).any():
                 return True
     return False

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
-import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import Protocol
 
-from plainfit.io.tables.options import Options, TableError, flag
+from plainfit.io.tables.options import Options, TableError
 from plainfit.io.tables.table import Table
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_ENCODING_BYTES = 8 << 20
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -46,40 +43,8 @@ def open_source(path: Path, options: Options) -> Source:
         from plainfit.io.tables.workbook import open_workbook
 
         return open_workbook(path, options)
-    return _open_text(path, options, gzipped=start.startswith(b"\x1f\x8b"))
-
-
-def _open_text(path: Path, options: Options, *, gzipped: bool) -> Source:
     from plainfit.io.tables.delimited import DelimitedText
+    from plainfit.io.tables.text import Text
 
-    encoding = options.encoding
-    if encoding is None:
-        with gzip.open(path) if gzipped else path.open("rb") as stream:
-            encoding = _find_encoding(stream.read(_ENCODING_BYTES))
-    try:
-        codec = codecs.lookup(encoding).name
-    except LookupError:
-        raise TableError(f"There is no encoding called {encoding!r}.") from None
-    codec = "utf-8-sig" if codec == "utf-8" else codec
-
-    def open_text() -> TextIO:
-        return gzip.open(path, "rt", encoding=codec) if gzipped else path.open(encoding=codec)
-
-    return DelimitedText(open_text, options)
-
-
-def _find_encoding(head: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    if len(head) == _ENCODING_BYTES:  # End on a whole character, in any of the encodings.
-        end = head.rfind(b"\n") + 1
-        head = head[: end - end % 2 if b"\0" in head[:8] else end]
-    # Any UTF-8 is also valid Windows-1252, so the order decides, and not how messy the text looks.
-    matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding != "utf_16" and head.count(0, 0, 200) > 4):
-        raise TableError(
-            "This is not a workbook, a Parquet, npy or .mat file, or text in a usual encoding. "
-            f"If it is text, name its encoding with {flag('encoding')}."
-        )
-    return match.encoding
+    opener = gzip.open if start.startswith(b"\x1f\x8b") else open
+    return DelimitedText(Text(partial(opener, path, "rb"), options.encoding), options)

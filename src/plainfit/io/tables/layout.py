@@ -8,20 +8,30 @@ be data is never skipped.
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import zip_longest
+
+import numpy as np
 
 from plainfit.io.tables.names import tidy_names
 from plainfit.io.tables.options import MAX_COLUMNS, Options, TableError, flag
-from plainfit.io.tables.separator import is_comment, lower_half
+from plainfit.io.tables.sample import (
+    COMMA_NUMBER,
+    EMPTY,
+    POINT_NUMBER,
+    WORD,
+    Record,
+    Sample,
+    is_comment,
+)
 from plainfit.io.tables.spelling import cell_kind, decimal_marks
-
-Record = list[str]
 
 _UNIT_CELL = re.compile(r"[(\[].*[)\]]|.{0,3}|.{0,8}[/%°$€£²³].{0,8}|(year|day|hour|month|mile)s?")
 _CELLS_FOR_MARKS = 20_000
+_PROOFS = {".": POINT_NUMBER, ",": COMMA_NUMBER}
 _YEARS = range(1800, 2101)
 
 
@@ -31,16 +41,21 @@ class Layout:
 
     names: tuple[str, ...]
     positions: tuple[int, ...]  # Of the named columns; any other cell of a row must be empty.
-    width: int  # Cells in a record, empty ones at the edges included.
     first_row: int  # Records above the data.
     has_header: bool
     decimal_marks: frozenset[str]  # Those that the sample proves to be in use.
     notes: tuple[str, ...]
 
 
-def find_layout(records: Sequence[Record], separator: str, options: Options) -> Layout:
-    """Find the table in the first records of a file, whose cells are stripped of spaces."""
-    sheet = _Sheet(records, options.skip_rows or 0, separator)
+def find_layout(sample: Sample, options: Options) -> Layout:
+    """Find the table in the first records of a file."""
+    if not sample.filled:
+        raise TableError(
+            "All rows are skipped." if options.skip_rows else "The file holds no rows."
+        )
+    if max(sample.widths) > MAX_COLUMNS:
+        raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
+    sheet = _Sheet(sample)
     if options.skip_rows is None:
         header, first_row, notes = sheet.find_header(forced=options.header)
     else:
@@ -48,9 +63,10 @@ def find_layout(records: Sequence[Record], separator: str, options: Options) -> 
         is_header = sheet.is_heading(top) if options.header is None else options.header
         header, first_row, notes = (top, top + 1, []) if is_header else (None, top, [])
 
-    data = [records[row] for row in sheet.filled if row >= first_row]
-    headings = [] if header is None else _headings(sheet, header, data)
-    used = [at for at, cells in enumerate(zip_longest(headings, *data)) if any(cells)]
+    data = sample.records_from(first_row)
+    headings = [] if header is None else _headings(sheet, header, bool(data))
+    columns = zip_longest(headings, sample.is_filled(data).any(axis=0).tolist())
+    used = [at for at, (heading, is_filled) in enumerate(columns) if heading or is_filled]
     if header is None:
         _refuse_split_decimals(sheet, first_row, options)
         positions = list(range(min(used), max(used) + 1))
@@ -58,33 +74,31 @@ def find_layout(records: Sequence[Record], separator: str, options: Options) -> 
     else:
         positions = [at for at in used if at < len(headings)]
         names = tidy_names(headings[at] for at in positions)
-    numbers = (cell for record in data for cell in sheet.numeric_cells(record))
-    marks = set(map(decimal_marks, islice(numbers, _CELLS_FOR_MARKS)))
-    width = max(sheet.width, positions[-1] + 1)
-    proved = frozenset(marks & {".", ","})
-    return Layout(
-        names, tuple(positions), width, first_row, header is not None, proved, tuple(notes)
-    )
+    kinds = sample.kinds(data, sheet.numeric).tobytes()[:_CELLS_FOR_MARKS]
+    proved = frozenset(mark for mark, kind in _PROOFS.items() if kind in kinds)
+    return Layout(names, tuple(positions), first_row, header is not None, proved, tuple(notes))
 
 
 class _Sheet:
     """The first records of a file, with what their lower half shows about each column."""
 
-    def __init__(self, records: Sequence[Record], skip: int, separator: str) -> None:
-        self.records = records
-        self.separator = separator
-        self.filled = [row for row in range(skip, len(records)) if any(records[row])]
-        if not self.filled:
-            raise TableError("The file holds no rows." if skip == 0 else "All rows are skipped.")
-        if max(map(len, records)) > MAX_COLUMNS:
-            raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
-        self.body = lower_half(records[skip:])
-        widths = Counter(map(len, self.body))
+    def __init__(self, sample: Sample) -> None:
+        self.records = sample
+        self.separator = sample.separator
+        self.filled = sample.filled
+        widths = sample.count_widths(sample.body)
         self.width = max(widths, key=lambda width: (widths[width], width))
-        self.usual_fill = sorted(map(_fill, self.body))[(len(self.body) - 1) // 2]
-        columns = list(zip_longest(*self.body, fillvalue=""))
-        self.used = [at for at, cells in enumerate(columns) if any(cells)]
-        self.numeric = [at for at in self.used if _is_mostly_numbers(columns[at])]
+        is_filled = sample.is_filled(sample.body)
+        self.usual_fill = np.sort(is_filled.sum(axis=1))[(len(is_filled) - 1) // 2]
+        self.used: list[int] = is_filled.any(axis=0).nonzero()[0].tolist()
+        kinds = sample.kinds(sample.body, self.used)
+        n_numbers = ((kinds > EMPTY) & (kinds < WORD)).sum(axis=0).tolist()
+        counts = zip(self.used, n_numbers, (kinds == WORD).sum(axis=0).tolist(), strict=True)
+        self.numeric = [at for at, numbers, words in counts if numbers >= max(words, 1)]
+
+    def body(self) -> Iterator[Record]:
+        """Yield the records that are surely data."""
+        return map(self.records.record, self.records.body)
 
     def numeric_cells(self, record: Record) -> list[str]:
         """Return a record's cells in the columns of numbers."""
@@ -92,8 +106,8 @@ class _Sheet:
 
     def find_header(self, forced: bool | None) -> tuple[int | None, int, list[str]]:
         """Return the header's row or None, the first row of data, and notes on what is skipped."""
-        start = next((row for row in self.filled if self._is_data(row)), self.filled[-1])
-        above = [row for row in self.filled if row <= start or not self.numeric]
+        start = next(filter(self._is_data, self.filled if self.numeric else ()), self.filled[-1])
+        above = self.filled[: self.filled.index(start) + 1]
         header = None if forced is False else self._best_heading(above)
         if header is None:
             first = next((row for row in self.filled if not self._is_title(row)), start)
@@ -101,10 +115,10 @@ class _Sheet:
         else:
             first_row = header + 1
         top = first_row if header is None else header
-        titles = [row for row in self.filled if row < top and not is_comment(self.records[row])]
+        skipped = (self.records[row] for row in self.filled[: bisect_left(self.filled, top)])
         notes = []
-        if titles:
-            title = next(filter(None, self.records[titles[0]]))
+        if first_title := next((record for record in skipped if not is_comment(record[0])), None):
+            title = next(filter(None, first_title))
             notes.append(f"The table starts at row {top + 1}, below {title[:40]!r}.")
         below = next((row for row in self.filled if row >= first_row), None)
         if header is not None and below is not None and self._is_units(below):
@@ -126,7 +140,7 @@ class _Sheet:
             return False
         if counts != list(range(counts[0], counts[0] + len(counts))):
             return False
-        values = [cell for record in self.body for cell in self.numeric_cells(record)]
+        values = [cell for record in self.body() for cell in self.numeric_cells(record)]
         whole = [int(cell) for cell in values if cell.isdecimal() and len(cell) < 9]
         if counts[0] in _YEARS:
             return not any(value in _YEARS for value in whole)
@@ -135,11 +149,13 @@ class _Sheet:
     def _best_heading(self, rows: Sequence[int]) -> int | None:
         # The first column is left out: a title fills it, and a header over row labels may not.
         judged = self.used[1:] or self.used
-        scores = {
-            row: len({self.records[row][at] for at in judged if at < len(self.records[row])} - {""})
-            for row in rows
-            if self._may_be_header(row) and self.is_heading(row)
-        }
+        scores = {}
+        for row in rows:
+            if self._may_be_header(row) and self.is_heading(row):
+                record = self.records[row]
+                scores[row] = len({record[at] for at in judged if at < len(record)} - {""})
+                if scores[row] == len(judged) and not self.numeric:
+                    break  # Any row of text could head the rest, and none can do better.
         best = max(scores.values(), default=0)
         tied = [row for row, score in scores.items() if score == best]
         header = tied[0] if tied else None
@@ -152,7 +168,7 @@ class _Sheet:
 
     def _may_be_header(self, row: int) -> bool:
         record = self.records[row]
-        if is_comment(self.records[row]):
+        if is_comment(self.records[row][0]):
             # NumPy's savetxt writes the header as a comment. Octave's comments are labels.
             names = _fill(self.uncommented(row))
             return names == len(self.used) and not re.search(":|```", "".join(record))
@@ -176,7 +192,7 @@ class _Sheet:
         cells = list(filter(None, self.records[row]))
         if self._is_label(row):
             return True
-        if is_comment(self.records[row]):
+        if is_comment(self.records[row][0]):
             return self._count_words(row) > 0 or len(cells) != len(self.used)
         misfit = self.separator == " " and len(cells) != self.width
         sparse = 2 * len(cells) <= len(self.used)
@@ -205,18 +221,13 @@ class _Sheet:
         return sum(cell_kind(cell) == "word" for cell in self.numeric_cells(self.records[row]))
 
 
-def _is_mostly_numbers(cells: Sequence[str]) -> bool:
-    kinds = list(map(cell_kind, cells))
-    return kinds.count("number") >= max(kinds.count("word"), 1)
-
-
 def _fill(record: Record) -> int:
     return len(record) - record.count("")
 
 
-def _headings(sheet: _Sheet, header: int, data: Sequence[Record]) -> Record:
+def _headings(sheet: _Sheet, header: int, has_data: bool) -> Record:
     headings = sheet.uncommented(header)
-    if sheet.separator == " " and len(headings) == sheet.width - 1 and data:
+    if sheet.separator == " " and len(headings) == sheet.width - 1 and has_data:
         return ["", *headings]  # R writes no heading over the row names.
     return headings
 
@@ -226,7 +237,7 @@ def _refuse_split_decimals(sheet: _Sheet, first_row: int, options: Options) -> N
     if options.separator or sheet.separator != "," or first_row == 0 or sheet.width > 2:
         return
     one_heading = len(sheet.records[first_row - 1]) == 1
-    if one_heading and all(decimal_marks(",".join(record)) for record in sheet.body):
+    if one_heading and all(decimal_marks(",".join(record)) for record in sheet.body()):
         raise TableError(
             f"Row {first_row + 1} could be two columns, or one number with a comma in it. "
             f"Say which with {flag('separator')}: ',' for two columns, ';' for one."

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from plainfit.io.tables.cells import CellReader
+from plainfit.io.tables.cells import Block, CellReader, Rows, Words
 from plainfit.io.tables.names import tidy_names
 from plainfit.io.tables.options import Options, TableError
-from plainfit.io.tables.table import Table
+from plainfit.io.tables.table import Column, Table
 
 BLOCK_CELLS = 4 << 20
 _SMALL_BLOCKS, _BATCHES = 8, 6
+_FIRST_CELLS = 2000
 _PANDAS_INDEX = "__index_level_"
 
 
@@ -50,7 +51,7 @@ class ParquetFile:
             part = self._scan.slice(start, step)
             series = [column for batch in batches for column in part.select(batch).collect()]
             rows = np.arange(start, start + len(series[0])) + 1
-            yield Table(names, cells.convert(names, series, rows), rows)
+            yield Table(names, cells.convert(names, _as_block(series, rows)), rows)
         self.notes += cells.notes
 
     def _column(self, at: int, as_text: bool) -> pl.Expr:
@@ -60,6 +61,28 @@ class ParquetFile:
             raise TableError(f"{name!r} holds {kind}, which is neither numbers nor text.")
         if kind == pl.Duration:
             return column.dt.to_string()
-        if as_text or not kind.is_numeric():
-            return column.cast(pl.String).str.strip_chars().replace("", None)
-        return column if kind == pl.UInt8 else column.cast(pl.Float64)
+        if as_text or not (kind.is_numeric() or kind == pl.Boolean):
+            return column.cast(pl.String)
+        return column if kind in (pl.UInt8, pl.Boolean) else column.cast(pl.Float64)
+
+
+def _as_block(series: Sequence[pl.Series], rows: Rows) -> Block:
+    numbers = [None if cells.dtype == pl.String else _as_numbers(cells) for cells in series]
+    return Block(rows, numbers, (), lambda at: _as_words(series[at]))
+
+
+def _as_numbers(cells: pl.Series) -> Column:
+    return (cells.cast(pl.Float64) if cells.has_nulls() else cells).to_numpy()
+
+
+def _as_words(cells: pl.Series) -> Words:
+    if 2 * cells.head(_FIRST_CELLS).n_unique() > min(len(cells), _FIRST_CELLS):
+        words, codes = cells, np.arange(len(cells))
+    else:  # Categories share one Python string each, which saves time and memory.
+        words = cells.drop_nulls().unique()
+        codes = cells.cast(pl.Enum(words)).to_physical().fill_null(len(words)).to_numpy()
+    words = words.str.strip_chars()
+    is_filled = np.append((words.str.len_bytes() > 0).fill_null(False), False)
+    renumbered = is_filled.cumsum() * is_filled
+    spellings = np.append(np.array(None), words.filter(is_filled[:-1]).to_numpy())
+    return Words(renumbered.take(codes), spellings)

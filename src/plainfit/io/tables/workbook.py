@@ -15,6 +15,7 @@ from plainfit.io.tables.delimited import DelimitedText
 from plainfit.io.tables.names import find_columns, list_names, suggest
 from plainfit.io.tables.options import Options, TableError, ambiguous_number, flag
 from plainfit.io.tables.spelling import decimal_marks
+from plainfit.io.tables.text import Text
 
 _MARKED_DIGITS = re.compile("[0-9][.,][0-9]")
 
@@ -29,7 +30,8 @@ def open_workbook(path: Path, options: Options) -> DelimitedText:
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows([_spell(cell, decimal) for cell in row] for row in rows)
     settled = replace(options, separator="\t", decimal=decimal)
-    source = DelimitedText(lambda: io.StringIO(text.getvalue(), newline=None), settled)
+    encoded = text.getvalue().encode()
+    source = DelimitedText(Text(lambda: io.BytesIO(encoded), "utf-8"), settled)
     if len(sheets) > 1:
         others = list_names([other.name for other in sheets if other is not sheet])
         source.notes.append(
