@@ -2,17 +2,15 @@
 
 import binascii
 import re
-from functools import cache, lru_cache
+from contextlib import suppress
+from functools import lru_cache
 
 import webencodings
 
 # Charsets that mail uses, but that the web's table of labels leaves out or blanks.
 _MAIL_ONLY = re.compile(r"utf-7|utf-32|iso-2022-kr|hz-gb-2312|cp(437|850|852|874|932|936|949|950)")
-_SEVEN_BIT = ("utf-7", "iso-2022", "hz")
-_WIDE = ("utf-16", "utf-32")
-_STRAY_BYTES = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
-}
+# In these, bytes below 128 are not always ASCII.
+_UNLIKE_ASCII = ("utf-7", "utf-16", "utf-32", "iso-2022", "hz")
 
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
 # A line of ordinary words is a footer that a mailing list added after the encoded text.
@@ -26,36 +24,14 @@ _ENCODED_WORD = re.compile(rb"=\?([^?\s]{0,40}+)\?([bBqQ])\?((?:[^?=]++|=(?!\?[^
 
 
 def decode_text(data: bytes, label: str = "") -> str:
-    """Decode text whose charset label may be missing, unknown or wrong.
-
-    Valid UTF-8 is hardly ever an accident, so it overrules the label. Without a usable label, the
-    bytes that are not UTF-8 are read as Windows-1252, as mail programs read them.
-    """
-    is_japanese = b"\x1b" in data and b"\x1b$B" in data and data.isascii()  # one byte is quicker
-    codec = "iso-2022-jp" if is_japanese else _codec(label)
-    if _may_be_utf8(data, codec):
-        try:
-            return data.decode("utf-8-sig" if data.startswith(b"\xef\xbb\xbf") else "utf-8")
-        except UnicodeDecodeError:
-            if codec == "utf-8" and _is_mostly_utf8(data):
-                return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES)
-            codec = "windows-1252" if codec == "utf-8" else codec
+    """Decode text by its charset label, unless it is valid UTF-8: that is hardly ever by chance."""
+    codec = _codec(label)
+    if not (codec.startswith(_UNLIKE_ASCII) and data.isascii()):
+        with suppress(UnicodeDecodeError):
+            return data.decode().removeprefix("\ufeff")
     if _MAIL_ONLY.fullmatch(codec):
         return data.decode(codec, "replace").encode(errors="replace").decode()  # no surrogates
     return str(webencodings.decode(data, codec)[0])
-
-
-def _may_be_utf8(data: bytes, codec: str) -> bool:
-    """In some charsets, bytes that happen to be valid UTF-8 mean something else."""
-    if codec.startswith(_WIDE):
-        return b"\0" not in data and (b" " in data or b"\n" in data)
-    return not (codec.startswith(_SEVEN_BIT) and data.isascii())
-
-
-def _is_mostly_utf8(data: bytes) -> bool:
-    valid = data.decode("utf-8", "ignore")
-    n_valid, n_ascii = len(valid.encode()), len(valid.encode("ascii", "ignore"))
-    return n_valid - n_ascii >= len(data) - n_valid
 
 
 @lru_cache(maxsize=256)
@@ -63,20 +39,10 @@ def _codec(label: str) -> str:
     label = label.strip().lower()
     if _MAIL_ONLY.fullmatch(label):
         return label
-    encoding = webencodings.lookup(label) or webencodings.lookup(_labels().get(_squeeze(label), ""))
-    if encoding is None or "ascii" in label or encoding.name in ("replacement", "x-user-defined"):
-        return "utf-8"
+    encoding = webencodings.lookup(label)
+    if encoding is None or encoding.name in ("replacement", "x-user-defined"):
+        return "windows-1252"
     return str(encoding.name)
-
-
-@cache
-def _labels() -> dict[str, str]:
-    return {_squeeze(label): label for label in webencodings.LABELS}
-
-
-def _squeeze(label: str) -> str:
-    """Spell "win-1251", "Windows_1251" and "windows1251" alike."""
-    return "".join(filter(str.isalnum, label)).replace("windows", "win")
 
 
 def decode_transfer(body: bytes, encoding: str) -> bytes:
@@ -108,11 +74,11 @@ def _from_base64(data: bytes) -> bytes:
 
 def decode_header(value: bytes, label: str = "") -> str:
     """Decode header text with its RFC 2047 encoded words; `label` is the charset of the rest."""
-    if value.isascii() and b"=?" not in value and b"\x1b" not in value:
-        return value.decode("ascii")
-    if _codec(label).startswith(_WIDE):
+    if _codec(label).startswith(("utf", "hz")):  # whatever the body is in, the header is ASCII
         label = ""
     pieces = _ENCODED_WORD.split(value)
+    if len(pieces) == 1:
+        return decode_text(value, label)
     # Neighbouring words in one charset are decoded together: a character may span two of them.
     runs = [(label, [pieces[0]])]
     for index in range(1, len(pieces), 4):
