@@ -1,5 +1,7 @@
 """The presence kernel against its twin, on any Unicode text."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,9 @@ from plainfit.models.presence.characters import kinds_for
 KERNEL, TWIN = _kernels.presence, _kernels.twin("presence")
 ALPHABETS = [
     "ab ",
+    "".join(map(chr, range(128))) + "éŁ",
     "aB1_ .,!$\n\0\x01\x02\x7f",
+    "aZéЯ𝐅 ,\u2028\ud800",
     "aéÿß\xad\xa0£ ",
     "aяЯ\u0301\u200b\u2028€ \ud800",
     "本日カｶﾞ\u3099\u200bกิ。a ",
@@ -79,10 +83,8 @@ def test_tables_number_words_as_first_seen():
     for size in 0, 1, 11, 12, 13, 3000:
         words = [random_text(rng, "abcé本", length) for length in rng.integers(20, size=size)]
         known = len(table)
-        new, twin_new = [], []
-        numbers = table.add(words[::2], new)
-        np.testing.assert_array_equal(numbers, twin.add(words[::2], twin_new), strict=True)
-        assert new == twin_new == table.words(known)
+        np.testing.assert_array_equal(table.add(words[::2]), twin.add(words[::2]), strict=True)
+        np.testing.assert_array_equal(table.find(words), twin.find(words), strict=True)
         other, other_twin = KERNEL.WordTable(), TWIN.WordTable()
         other.add(words), other_twin.add(words)
         np.testing.assert_array_equal(table.absorb(other), twin.absorb(other_twin), strict=True)
@@ -90,10 +92,10 @@ def test_tables_number_words_as_first_seen():
         assert KERNEL.irregular_words(words) == TWIN.irregular_words(words)
         for change in bytes.upper, lambda word: word.rstrip(b"a"):
             assert KERNEL.respell(words, change) == TWIN.respell(words, change)
-    words = table.words()
-    for kernel in KERNEL, TWIN:
-        assert [words[i] for i in kernel.spelling_order(words)] == sorted(words)
-        assert len(kernel.spelling_order([])) == 0
+    for each in table, twin, pickle.loads(pickle.dumps(table)), pickle.loads(pickle.dumps(twin)):
+        ordered = each.in_spelling_order(np.arange(0, len(table), 2))
+        assert each.words_at(ordered).tolist() == sorted(table.words()[::2])
+        assert not len(each.words_at(each.in_spelling_order(np.arange(0))))
 
 
 @pytest.mark.parametrize("width", [0, 1, 63, 64, 65, 4095, 4096, 4097, 300_000])

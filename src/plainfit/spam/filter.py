@@ -147,7 +147,7 @@ class SpamFilter(Classifier):
         if not len(chosen):
             raise ValueError("The messages hold no words to learn from.")
         is_spam = codes == spam_class
-        words = np.array(seen.terms_at(chosen), dtype=object)
+        words = seen.terms.words_at(chosen)
         in_header = header_terms(words)
         text, header = seen.rows(chosen[~in_header]), seen.rows(chosen[in_header])
         lesson = learn_and_test(
@@ -275,8 +275,8 @@ class SpamFilter(Classifier):
     def _encode(self, X: Any) -> Rows:
         self._check_fitted()
         if "encode" not in self._cache:
-            columns = {word: column for column, word in enumerate(self.words_.tolist())}
-            self._cache["encode"] = self._encoder().for_columns(columns, len(self.words_))
+            words, width = self.words_.tolist(), len(self.words_)
+            self._cache["encode"] = self._encoder().for_columns(words, np.arange(width), width)
         return self._cache["encode"](X)  # type: ignore[no-any-return]
 
     def _after_load(self) -> None:

@@ -5,9 +5,11 @@ code point. Rows are the `indptr` (int64) and `indices` (int32) of a CSR matrix 
 """
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain, count, islice, pairwise
+from itertools import accumulate, chain, count, filterfalse, islice, pairwise, repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,8 @@ Kinds = NDArray[np.uint8]
 Indptr = NDArray[np.int64]
 Indices = NDArray[np.int32]
 
+_UTF32 = f"utf-32-{sys.byteorder[0]}e"
+_SHORT_TEXT = 100  # characters
 _MARK_FLAG, _UNSPACED_FLAG = "\x01", "\x02"
 _LOOSE_MARKS = re.compile("\x01(?<![^ ]\x01).(?:\x01.)*")
 _UNSPACED_RUN = re.compile("\x02.(?:[\x01\x02].)*")
@@ -38,13 +42,19 @@ class WordTable:
     def __len__(self) -> int:
         return len(self._numbers) - 1
 
-    def add(self, words: list[str], new: list[str] | None = None) -> Indices:
-        """Return each word's number, or -1 for the empty word. Append the new words to `new`."""
-        n_known = len(self)
-        numbers = np.fromiter(map(self._numbers.__getitem__, words), np.int32, len(words))
-        if new is not None:
-            new += self.words(n_known)
-        return numbers
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordTable, (), self.words()
+
+    def __setstate__(self, words: list[str]) -> None:
+        self.add(words)
+
+    def add(self, words: list[str]) -> Indices:
+        """Return each word's number, or -1 for the empty word."""
+        return np.fromiter(map(self._numbers.__getitem__, words), np.int32, len(words))
+
+    def find(self, words: list[str]) -> Indices:
+        """Return each word's number, or -1 if it has none. Threads may do this at the same time."""
+        return np.fromiter(map(self._numbers.get, words, repeat(-1)), np.int32, len(words))
 
     def absorb(self, other: "WordTable") -> Indices:
         """Add the words of another table, and return their numbers in this one."""
@@ -53,6 +63,14 @@ class WordTable:
     def words(self, start: int = 0) -> list[str]:
         """Return the words whose numbers are `start` or more."""
         return list(islice(reversed(self._numbers), len(self) - start))[::-1]
+
+    def words_at(self, numbers: NDArray[np.intp]) -> NDArray[np.object_]:
+        """Return the words that have these numbers."""
+        return np.fromiter(self._numbers, object, len(self._numbers))[1:].take(numbers)
+
+    def in_spelling_order(self, numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Sort distinct numbers by their words' code points."""
+        return np.array(sorted(numbers.tolist(), key=self.words().__getitem__), np.intp)
 
 
 class _Spacing(dict[int, str]):
@@ -73,11 +91,29 @@ class _Spacing(dict[int, str]):
         return self[code]
 
     def split(self, text: str) -> list[str]:
+        if len(text) > _SHORT_TEXT and not text.isascii():  # `translate` is slow beyond ASCII
+            codes = _codes(text)
+            kinds = self.kinds.take(codes)
+            if kinds.max() <= LETTER:
+                spaced = str(np.where(kinds == LETTER, codes, ord(" ")).data, _UTF32)
+                return spaced.encode().lower().decode().split()
         spaced = str.translate(text, self)
-        if not spaced.isascii():
+        if _MARK_FLAG in spaced or _UNSPACED_FLAG in spaced:
             spaced = _UNSPACED_RUN.sub(_pairs, _LOOSE_MARKS.sub("", spaced))
             spaced = spaced.replace(_MARK_FLAG, "")
         return spaced.split()
+
+
+_spacings: dict[int, _Spacing] = {}
+
+
+def _spacing(kinds: Kinds) -> _Spacing:
+    """A kind never changes once it is known, so one table serves every call."""
+    return _spacings.setdefault(id(kinds), _Spacing(kinds))
+
+
+def _codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode(_UTF32, "surrogatepass"), np.uint32)
 
 
 def _pairs(run: re.Match[str]) -> str:
@@ -87,8 +123,10 @@ def _pairs(run: re.Match[str]) -> str:
 
 def unknown_characters(texts: list[str], kinds: Kinds) -> set[int]:
     """Return the code points in `texts` whose kind is UNKNOWN. Those of ASCII never are."""
-    characters = set().union(*(text for text in texts if not text.isascii()))
-    return {code for code in map(ord, characters) if kinds[code] == UNKNOWN}
+    if not (text := "".join(filterfalse(str.isascii, texts))):
+        return set()
+    codes = _codes(text)
+    return set(codes[kinds.take(codes) == UNKNOWN].tolist())
 
 
 def irregular_words(words: list[str]) -> list[int]:
@@ -103,15 +141,15 @@ def respell(words: list[str], change: Callable[[bytes], bytes]) -> list[str]:
 
 def split_words(text: str, kinds: Kinds) -> list[str]:
     """Return the words of a text in order, with ASCII letters in lower case."""
-    return _Spacing(kinds).split(text)
+    return _spacing(kinds).split(text)
 
 
 def find_words(texts: list[str], kinds: Kinds) -> tuple[WordTable, Indptr, Indices]:
     """Return the distinct words, and a row of word numbers for each text, all as first seen."""
-    spacing = _Spacing(kinds)
+    spacing = _spacing(kinds)
     rows = [dict.fromkeys(spacing.split(text)) for text in texts]
     table = WordTable()
-    indptr = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    indptr = np.array([0, *accumulate(map(len, rows))], np.int64)
     return table, indptr, table.add(list(chain.from_iterable(rows)))
 
 
@@ -126,13 +164,9 @@ def renumber(
     row_starts = np.arange(len(parts[0][0])) * n_columns
     found = []
     for indptr, indices, columns in parts:
-        new = columns[indices]
-        found.append((np.repeat(row_starts[:-1], np.diff(indptr)) + new)[new >= 0])
-    cells = np.sort(np.concatenate(found))
-    cells = cells[np.diff(cells, prepend=-1) > 0]
-    return np.searchsorted(cells, row_starts), (cells % max(n_columns, 1)).astype(np.int32)
-
-
-def spelling_order(words: list[str]) -> NDArray[np.intp]:
-    """Return the positions that sort distinct words by code point."""
-    return np.array(sorted(range(len(words)), key=words.__getitem__), dtype=np.intp)
+        new = columns.take(indices)
+        found.append((row_starts[:-1].repeat(indptr[1:] - indptr[:-1]) + new)[new >= 0])
+    cells = np.concatenate([[-1], *found])
+    cells.sort()
+    cells = cells[1:][cells[1:] != cells[:-1]]
+    return cells.searchsorted(row_starts), (cells % max(n_columns, 1)).astype(np.int32)

@@ -10,7 +10,7 @@ cdef extern from *:
 
 cdef enum:
     HEADROOM = 4  # one batch is usually followed by others, and growing costs more than space
-    LOOK_AHEAD = 12  # words: enough to hide the wait for a slot that is not in the cache
+    GROUP = 32  # words whose slots are sent for together, so that the waits for memory overlap
     SHORT_WORD = 15  # up to this many bytes, a word is its own key
     OVERREAD = 16  # this many bytes past the end of a word must be readable
 
@@ -24,8 +24,14 @@ cdef struct Buffer:
 cdef struct Slot:
     uint64_t head  # the first eight bytes; zero in an empty slot
     uint64_t tail  # the rest of a short word, or a hash of the rest of a long one
-    int32_t number
+    int32_t number  # -1 in an empty slot
     int32_t last_row
+
+
+cdef struct Key:
+    const uint8_t* word  # it has no zero byte
+    size_t size
+    uint64_t head, tail, hash
 
 
 cdef struct Words:
@@ -82,8 +88,12 @@ cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
     return (state ^ (state >> 29) ^ value) * 0x9E3779B97F4A7C15ULL
 
 
-cdef inline size_t home(const Lexicon* lexicon, uint64_t head, uint64_t tail) noexcept nogil:
-    return mix(mix(lexicon.seed, head), tail) >> (64 - lexicon.bits)
+cdef inline uint64_t hash_of(const Lexicon* lexicon, uint64_t head, uint64_t tail) noexcept nogil:
+    return mix(mix(lexicon.seed, head), tail)
+
+
+cdef inline size_t home(const Lexicon* lexicon, uint64_t hash) noexcept nogil:
+    return hash >> (64 - lexicon.bits)
 
 
 cdef inline bint is_crowded(int bits, size_t n_words) noexcept nogil:
@@ -98,11 +108,11 @@ cdef inline int resize(Lexicon* lexicon, int bits) except -1 nogil:
         raise MemoryError
     # Not calloc: a fresh page that is first read and then written faults twice.
     for i in range(size):
-        slots[i] = Slot(0, 0, 0, -1)
+        slots[i] = Slot(0, 0, -1, -1)
     lexicon.slots, lexicon.bits = slots, bits
     for i in range(old_size if old != NULL else 0):
         if old[i].head != 0:
-            at = home(lexicon, old[i].head, old[i].tail)
+            at = home(lexicon, hash_of(lexicon, old[i].head, old[i].tail))
             while slots[at].head != 0:
                 at = (at + 1) & (size - 1)
             slots[at] = old[i]
@@ -129,17 +139,15 @@ cdef inline void close_lexicon(Lexicon* lexicon) noexcept nogil:
     free_words(&lexicon.words)
 
 
-cdef inline bint spells(
-    const Lexicon* lexicon, int32_t number, const uint8_t* word, size_t size
-) noexcept nogil:
+cdef inline bint spells(const Lexicon* lexicon, int32_t number, const Key* key) noexcept nogil:
     cdef const size_t* start = <const size_t*> lexicon.words.starts.data + number
     cdef const uint8_t* letters = lexicon.words.letters.data + start[0]
-    return start[1] - start[0] == size and memcmp(letters, word, size) == 0
+    return start[1] - start[0] == key.size and memcmp(letters, key.word, key.size) == 0
 
 
-cdef inline Slot key_of(const Lexicon* lexicon, const uint8_t* word, size_t size) noexcept nogil:
-    """Return the slot that a word would fill if it were new."""
-    cdef uint64_t tail = load(word + 8, max(size, <size_t> 8) - 8)
+cdef inline Key key_of(const Lexicon* lexicon, const uint8_t* word, size_t size) noexcept nogil:
+    """Hash a word, and start its slot on the way to the cache."""
+    cdef uint64_t head = load(word, size), tail = load(word + 8, max(size, <size_t> 8) - 8)
     cdef size_t at = 16
     if size > SHORT_WORD:
         tail = mix(lexicon.seed, tail)
@@ -147,43 +155,54 @@ cdef inline Slot key_of(const Lexicon* lexicon, const uint8_t* word, size_t size
             tail = mix(tail, load(word + at, size - at))
             at += 8
         tail |= 1ULL << 63  # a short word's last byte is zero
-    return Slot(load(word, size), tail, lexicon.count, -1)
+    cdef Key key = Key(word, size, head, tail, hash_of(lexicon, head, tail))
+    fetch_soon(lexicon.slots + home(lexicon, key.hash))
+    return key
 
 
-cdef inline Slot* slot_of(Lexicon* lexicon, const uint8_t* word, size_t size) except NULL nogil:
-    """Find a word, or add it. It has no zero byte."""
-    cdef Slot key = key_of(lexicon, word, size)
-    cdef size_t at = home(lexicon, key.head, key.tail)
+cdef inline Slot* find_slot(const Lexicon* lexicon, const Key* key) noexcept nogil:
+    """Return a word's slot, or the empty one where it would go."""
+    cdef size_t at = home(lexicon, key.hash)
     cdef Slot* slot
     while True:
         slot = lexicon.slots + at
         if ((slot.head ^ key.head) | (slot.tail ^ key.tail)) == 0:
-            if size <= SHORT_WORD or spells(lexicon, slot.number, word, size):
+            if key.size <= SHORT_WORD or spells(lexicon, slot.number, key):
                 return slot
         elif slot.head == 0:
-            if not is_crowded(lexicon.bits, lexicon.count):
-                break
-            resize(lexicon, lexicon.bits + 1)
-            at = home(lexicon, key.head, key.tail)
-            continue
+            return slot
         at = (at + 1) & ((<size_t> 1 << lexicon.bits) - 1)
-    append_word(&lexicon.words, word, size)
-    slot[0] = key
-    lexicon.count += 1
+
+
+cdef inline Slot* slot_of(Lexicon* lexicon, const Key* key) except NULL nogil:
+    """Find a word, or add it."""
+    cdef Slot* slot = find_slot(lexicon, key)
+    if slot.number < 0:
+        if is_crowded(lexicon.bits, lexicon.count):
+            resize(lexicon, lexicon.bits + 1)
+            slot = find_slot(lexicon, key)
+        append_word(&lexicon.words, key.word, key.size)
+        slot[0] = Slot(key.head, key.tail, lexicon.count, -1)
+        lexicon.count += 1
     return slot
 
 
-cdef inline int number_words(Lexicon* lexicon, const Words* words, int32_t* out) except -1 nogil:
-    """Write the number of each word, or -1 for an empty one."""
+cdef inline int number_words(
+    Lexicon* lexicon, const Words* words, bint add, int32_t* out
+) except -1 nogil:
+    """Write the number of each word, or -1 if it is empty, or is new and not to be added."""
     cdef const size_t* starts = <const size_t*> words.starts.data
-    cdef const uint8_t* letters = words.letters.data
-    cdef size_t count = words.starts.used // sizeof(size_t) - 1, ahead, size, i
-    cdef Slot key
-    make_room(lexicon, HEADROOM * count)
-    for i in range(count):
-        ahead = min(i + LOOK_AHEAD, count - 1)
-        key = key_of(lexicon, letters + starts[ahead], starts[ahead + 1] - starts[ahead])
-        fetch_soon(lexicon.slots + home(lexicon, key.head, key.tail))
-        size = starts[i + 1] - starts[i]
-        out[i] = slot_of(lexicon, letters + starts[i], size).number if size else -1
+    cdef size_t left = words.starts.used // sizeof(size_t) - 1, count, i
+    cdef Key[GROUP] keys
+    make_room(lexicon, HEADROOM * left * add)
+    while left:
+        count = min(left, <size_t> GROUP)
+        for i in range(count):
+            keys[i] = key_of(lexicon, words.letters.data + starts[i], starts[i + 1] - starts[i])
+        for i in range(count):
+            if add and keys[i].size:
+                out[i] = slot_of(lexicon, &keys[i]).number
+            else:
+                out[i] = find_slot(lexicon, &keys[i]).number
+        starts, out, left = starts + count, out + count, left - count
     return 0

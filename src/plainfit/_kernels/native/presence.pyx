@@ -12,7 +12,9 @@ from libc.stdlib cimport free, qsort
 from libc.string cimport memcmp, memcpy, memset
 
 from plainfit._kernels.native.lexicon cimport (
+    GROUP,
     Buffer,
+    Key,
     Lexicon,
     Slot,
     Words,
@@ -20,6 +22,7 @@ from plainfit._kernels.native.lexicon cimport (
     append_word,
     close_lexicon,
     free_words,
+    key_of,
     load,
     make_room,
     number_words,
@@ -46,11 +49,13 @@ import numpy as np
 cdef extern from *:
     bint is_ascii "PyUnicode_IS_ASCII" (object text)
     int lowest_bit "__builtin_ctzll" (uint64_t bits) noexcept nogil
+    int count_bits "__builtin_popcountll" (uint64_t bits) noexcept nogil
     uint64_t reverse_bytes "__builtin_bswap64" (uint64_t value) noexcept nogil
 
 cdef enum:
     PIECE = 8192  # characters
     PADDING = 128  # zero bytes after a piece: a whole block of 64, and room to read past a word
+    EDGES_AT_ONCE = 28  # 64 bytes of prose seldom have more
     PIECES_BETWEEN_SIGNAL_CHECKS = 1024
     USUAL_WORDS = 1 << 14  # in a large batch
 
@@ -68,6 +73,46 @@ cdef inline uint64_t letter_mask(const uint8_t* block) noexcept nogil:
     return mask
 
 
+cdef Py_ssize_t find_edges(const uint8_t* spaced, Py_ssize_t size, size_t* edges) noexcept nogil:
+    """Write where each word starts and ends, and return the number of words."""
+    cdef Py_ssize_t count = 0, block, found, i
+    cdef uint64_t letters = 0, carry, changes
+    for block in range(size // 64 + 1):
+        carry = letters >> 63
+        letters = letter_mask(spaced + 64 * block)
+        changes = letters ^ (letters << 1 | carry)
+        found, count = count, count + count_bits(changes)
+        # Writing a few too many costs less than a loop whose length cannot be foreseen.
+        while changes:
+            for i in range(EDGES_AT_ONCE):
+                edges[found + i] = 64 * block + lowest_bit(changes | 1ULL << 63)
+                changes &= changes - 1
+            found += EDGES_AT_ONCE
+    return count // 2
+
+
+cdef struct Entry:
+    const uint8_t* word
+    Py_ssize_t size
+    Py_ssize_t number
+
+
+cdef inline Entry entry_of(const Lexicon* lexicon, Py_ssize_t number) noexcept nogil:
+    cdef const size_t* start = <const size_t*> lexicon.words.starts.data + number
+    return Entry(lexicon.words.letters.data + start[0], start[1] - start[0], number)
+
+
+cdef inline str word_at(const Lexicon* lexicon, Py_ssize_t number):
+    cdef Entry entry = entry_of(lexicon, number)
+    return PyUnicode_DecodeUTF8(<const char*> entry.word, entry.size, NULL)
+
+
+cdef int compare_spellings(const void* left, const void* right) noexcept nogil:
+    cdef const Entry* a = <const Entry*> left
+    cdef const Entry* b = <const Entry*> right
+    return memcmp(a.word, b.word, min(a.size, b.size)) or (a.size > b.size) - (a.size < b.size)
+
+
 cdef class WordTable:
     cdef Lexicon lexicon
 
@@ -80,42 +125,76 @@ cdef class WordTable:
     def __len__(self):
         return self.lexicon.count
 
-    def add(self, list words, list new=None):
+    cdef number(self, list words, bint add):
         numbers = np.empty(len(words), np.int32)
         cdef int32_t[::1] out = numbers
-        cdef int32_t unseen = self.lexicon.count
         cdef Words packed = Words(Buffer(NULL, 0, 0), Buffer(NULL, 0, 0))
-        cdef Py_ssize_t size, i
-        cdef const char* word
+        cdef Py_ssize_t size
+        cdef const char* letters
         try:
             append_word(&packed, b"", 0)
-            for i in range(out.shape[0]):
-                word = PyUnicode_AsUTF8AndSize(words[i], &size)
-                append_word(&packed, word, size if word[0] else 0)
-            number_words(&self.lexicon, &packed, &out[0])
+            for word in words:
+                letters = PyUnicode_AsUTF8AndSize(word, &size)
+                append_word(&packed, letters, size if letters[0] else 0)
+            with nogil:
+                number_words(&self.lexicon, &packed, add, &out[0])
         finally:
             free_words(&packed)
-        for i in range(0 if new is None else out.shape[0]):
-            if out[i] == unseen:
-                new.append(words[i])
-                unseen += 1
         return numbers
+
+    def __reduce__(self):
+        return WordTable, (), self.words()
+
+    def __setstate__(self, words):
+        self.add(words)
+
+    def add(self, list words):
+        return self.number(words, True)
+
+    def find(self, list words):
+        return self.number(words, False)
 
     def absorb(self, WordTable other):
         numbers = np.empty(other.lexicon.count, np.int32)
         cdef int32_t[::1] out = numbers
         with nogil:
-            number_words(&self.lexicon, &other.lexicon.words, &out[0])
+            number_words(&self.lexicon, &other.lexicon.words, True, &out[0])
         return numbers
 
     def words(self, Py_ssize_t start=0):
-        cdef const size_t* starts = <const size_t*> self.lexicon.words.starts.data
-        cdef const char* letters = <const char*> self.lexicon.words.letters.data
+        return [word_at(&self.lexicon, i) for i in range(start, self.lexicon.count)]
+
+    def words_at(self, const Py_ssize_t[::1] numbers):
+        words = np.empty(numbers.shape[0], object)
+        cdef object[::1] out = words
         cdef Py_ssize_t i
-        return [
-            PyUnicode_DecodeUTF8(letters + starts[i], starts[i + 1] - starts[i], NULL)
-            for i in range(start, self.lexicon.count)
-        ]
+        for i in range(numbers.shape[0]):
+            out[i] = word_at(&self.lexicon, numbers[i])
+        return words
+
+    def in_spelling_order(self, const Py_ssize_t[::1] numbers):
+        # UTF-8 sorts as code points do. NumPy sorts the heads, which leaves short runs of ties.
+        cdef Py_ssize_t count = numbers.shape[0], start = 0, stop, i
+        cdef bytearray memory = bytearray(count * sizeof(Entry))
+        cdef Entry* ties = <Entry*> <char*> memory
+        cdef uint64_t[::1] heads = np.empty(count, np.uint64)
+        for i in range(count):
+            ties[0] = entry_of(&self.lexicon, numbers[i])
+            heads[i] = reverse_bytes(load(ties[0].word, ties[0].size))
+        places = np.argsort(heads)
+        ordered, heads = np.take(numbers, places), np.take(heads, places)
+        cdef Py_ssize_t[::1] order = ordered
+        for stop in range(1, count + 1):
+            if stop < count and heads[stop] == heads[start]:
+                continue
+            if stop - start > 1:
+                for i in range(stop - start):
+                    ties[i] = entry_of(&self.lexicon, order[start + i])
+                qsort(ties, stop - start, sizeof(Entry), compare_spellings)
+                for i in range(stop - start):
+                    order[start + i] = ties[i].number
+            start = stop
+        return ordered
 
 
 cdef class Scanner:
@@ -141,27 +220,25 @@ cdef class Scanner:
 
     cdef int add_words(self, Py_ssize_t size, int32_t row) except -1 nogil:
         """Add to the row those words of the spaced piece that it does not yet have."""
-        reserve(&self.edges, (size + 2) * sizeof(size_t))
+        reserve(&self.edges, (size + 2 + EDGES_AT_ONCE) * sizeof(size_t))
         reserve(&self.indices, (size // 2 + 1) * sizeof(int32_t))
         cdef const uint8_t* spaced = self.spaced.data
         cdef size_t* edges = <size_t*> self.edges.data
         cdef int32_t* out = <int32_t*> (self.indices.data + self.indices.used)
-        cdef Py_ssize_t count = 0, block, i
-        cdef uint64_t letters = 0, carry, changes
+        cdef Py_ssize_t left = find_edges(spaced, size, edges), count, i
+        cdef Key[GROUP] keys
         cdef Slot* slot
-        for block in range(size // 64 + 1):
-            carry = letters >> 63
-            letters = letter_mask(spaced + 64 * block)
-            changes = letters ^ (letters << 1 | carry)
-            while changes:
-                edges[count] = 64 * block + lowest_bit(changes)
-                count += 1
-                changes &= changes - 1
-        for i in range(0, count, 2):
-            slot = slot_of(self.lexicon, spaced + edges[i], edges[i + 1] - edges[i])
-            out[0] = slot.number
-            out += slot.last_row != row
-            slot.last_row = row
+        while left:
+            count = min(left, <Py_ssize_t> GROUP)
+            for i in range(count):
+                keys[i] = key_of(self.lexicon, spaced + edges[0], edges[1] - edges[0])
+                edges += 2
+            for i in range(count):
+                slot = slot_of(self.lexicon, &keys[i])
+                out[0] = slot.number
+                out += slot.last_row != row
+                slot.last_row = row
+            left -= count
         self.indices.used = <uint8_t*> out - self.indices.data
         return 0
 
@@ -313,45 +390,3 @@ def renumber(list parts, Py_ssize_t n_columns, bint ordered):
             for i in range(ends[row], ends[row + 1]):
                 seen[out[i] >> 6] = 0
     return indptr, indices[:ends[n_rows]]
-
-
-cdef struct Entry:
-    const char* word
-    Py_ssize_t size
-    Py_ssize_t position
-
-
-cdef int compare_spellings(const void* left, const void* right) noexcept nogil:
-    cdef const Entry* a = <const Entry*> left
-    cdef const Entry* b = <const Entry*> right
-    return memcmp(a.word, b.word, min(a.size, b.size)) or (a.size > b.size) - (a.size < b.size)
-
-
-def spelling_order(list words):
-    # UTF-8 sorts as code points do. NumPy sorts the heads, which leaves only short runs of ties.
-    cdef Py_ssize_t count = len(words), start = 0, size, i
-    heads = np.zeros(count, np.uint64)
-    cdef uint64_t[::1] head = heads
-    cdef const char* word
-    for i in range(count):
-        word = PyUnicode_AsUTF8AndSize(words[i], &size)
-        memcpy(&head[i], word, min(size, 8))
-        head[i] = reverse_bytes(head[i])
-    positions = np.argsort(heads)
-    cdef Py_ssize_t[::1] order = positions
-    cdef bytearray memory = bytearray(count * sizeof(Entry))
-    cdef Entry* ties = <Entry*> <char*> memory
-    cdef Py_ssize_t stop
-    while start < count:
-        stop = start + 1
-        while stop < count and head[order[stop]] == head[order[start]]:
-            stop += 1
-        if stop - start > 1:
-            for i in range(stop - start):
-                ties[i].position = order[start + i]
-                ties[i].word = PyUnicode_AsUTF8AndSize(words[order[start + i]], &ties[i].size)
-            qsort(ties, stop - start, sizeof(Entry), compare_spellings)
-            for i in range(stop - start):
-                order[start + i] = ties[i].position
-        start = stop
-    return positions

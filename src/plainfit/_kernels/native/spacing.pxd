@@ -12,6 +12,7 @@ cdef enum Kind:  # the NumPy twin explains them
 
 cdef enum:
     MOST_BYTES_PER_CHARACTER = 10  # four bytes in each of two pairs, and gaps
+    BLOCK = 32  # characters
 
 ctypedef fused character:
     uint8_t
@@ -27,6 +28,7 @@ cdef struct Text:
 
 cdef struct Alphabet:
     const uint8_t* kinds
+    bint is_usual  # every ASCII character is spelt as `usual_spelling` says
     # What each ASCII character becomes, so that plain text needs no branch on the kind.
     uint8_t spelling[128][4]
     uint8_t length[128]
@@ -44,15 +46,24 @@ cdef inline uint32_t code_at(const Text* text, Py_ssize_t i) noexcept nogil:
     return (<const uint32_t*> text.data)[i]
 
 
+cdef inline uint8_t usual_spelling(uint8_t code) noexcept nogil:
+    """Spell an ASCII character by arithmetic, which vectorises as a look-up would not."""
+    cdef uint8_t lower = code | 32
+    cdef uint8_t other = code if (<uint8_t> (code - c"0") < 10) | (code == c"_") else 0
+    return lower if <uint8_t> (lower - c"a") < 26 else other
+
+
 cdef inline void learn_alphabet(Alphabet* alphabet, const uint8_t* kinds) noexcept nogil:
     cdef int code, lower
-    alphabet.kinds = kinds
+    alphabet.kinds, alphabet.is_usual = kinds, True
     for code in range(128):
         lower = code + 32 if ord("A") <= code <= ord("Z") else code
         alphabet.spelling[code][0] = lower if kinds[code] == IS_LETTER else 0
         alphabet.spelling[code][1] = lower
         alphabet.spelling[code][2] = alphabet.spelling[code][3] = 0
         alphabet.length[code] = 3 if kinds[code] == IS_SYMBOL else 1
+        alphabet.is_usual &= alphabet.spelling[code][0] == usual_spelling(code)
+        alphabet.is_usual &= alphabet.length[code] == 1
 
 
 cdef inline uint8_t* put(uint8_t* out, uint32_t code) noexcept nogil:
@@ -91,13 +102,30 @@ cdef inline uint8_t* put_pairs(
     return out
 
 
+cdef inline bint space_ascii(uint8_t* out, const character* at) noexcept nogil:
+    """Write a block of characters in the usual alphabet, and say whether they were all ASCII."""
+    cdef uint8_t[BLOCK] spelt
+    cdef character together = 0
+    cdef int i
+    for i in range(BLOCK):
+        spelt[i] = usual_spelling(<uint8_t> at[i])
+        together |= at[i]
+    memcpy(out, spelt, BLOCK)
+    return together < 128
+
+
 cdef inline uint8_t* space_characters(
     uint8_t* out, const character* at, const character* stop, const Alphabet* alphabet
 ) noexcept nogil:
     cdef const character* run
+    cdef const character* next_block = at if alphabet.is_usual else stop
     cdef uint32_t code
     cdef uint8_t kind
     while at < stop:
+        if at >= next_block:
+            while stop - at > BLOCK and space_ascii(out, at):
+                at, out = at + BLOCK, out + BLOCK
+            next_block = at + min(stop - at, <Py_ssize_t> BLOCK)
         code = at[0]
         at += 1
         if code < 128:

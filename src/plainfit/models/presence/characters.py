@@ -24,6 +24,8 @@ _INVISIBLE_NAMES = ("VARIATION SELECTOR", "GRAPHEME JOINER", "FILLER")
 
 def normalise(word: str) -> str:
     """Spell a word without case, and with styled or decomposed letters in their plain form."""
+    if word.isascii():
+        return word.lower()
     folded = unicodedata.normalize("NFKC", word).casefold()
     # Folding can decompose a letter, and gives the Turkish İ a second dot.
     return unicodedata.normalize("NFC", folded.replace("i\u0307", "i"))

@@ -1,5 +1,7 @@
 """How many documents hold each term. Counts merge, so batches and Dask workers share one path."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -32,7 +34,7 @@ def stack(blocks: list[Rows]) -> Rows:
 class TermCounts:
     """Terms, the number of documents that hold each and, if kept, the documents' rows."""
 
-    terms: list[str]
+    terms: _kernels.presence.WordTable
     counts: NDArray[np.int64]
     n_documents: int
     blocks: list[Rows]
@@ -40,9 +42,8 @@ class TermCounts:
     @classmethod
     def merge(cls, parts: list[Self]) -> Self:
         """Return the counts of all the parts' documents, in order."""
-        table = _kernels.presence.WordTable()
-        terms: list[str] = []
-        columns = [table.add(part.terms, terms) for part in parts]
+        terms = _kernels.presence.WordTable()
+        columns = [terms.absorb(part.terms) for part in parts]
         counts = np.zeros(len(terms), np.int64)
         blocks = []
         for part, part_columns in zip(parts, columns, strict=True):
@@ -51,22 +52,17 @@ class TermCounts:
         return cls(terms, counts, sum(part.n_documents for part in parts), blocks)
 
     def choose(self, most: int | None, least_count: float = 1) -> NDArray[np.intp]:
-        """Return the positions of the `most` commonest terms, in order of spelling.
+        """Return the numbers of the `most` commonest terms, in order of spelling.
 
         Ties go to the earlier spelling, so the order of the documents never matters.
         """
         if most is not None and most < len(self.terms):
             least_count = max(least_count, np.partition(self.counts, -most)[-most])
-        chosen = np.flatnonzero(self.counts >= least_count)
-        terms = self.terms if len(chosen) == len(self.terms) else self.terms_at(chosen)
-        chosen = chosen[_kernels.presence.spelling_order(terms)]
+        chosen = self.terms.in_spelling_order(np.flatnonzero(self.counts >= least_count))
         if most is not None and most < len(chosen):
             tied = np.flatnonzero(self.counts[chosen] == least_count)
             chosen = np.delete(chosen, tied[most - len(chosen) :])
         return chosen
-
-    def terms_at(self, positions: NDArray[np.intp]) -> list[str]:
-        return list(map(self.terms.__getitem__, positions.tolist()))
 
     def rows(self, chosen: NDArray[np.intp]) -> Rows:
         """Return the kept rows, with a column for each chosen term."""

@@ -3,8 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -40,8 +39,7 @@ class Encoder:
         """Count the documents that hold each term. A Dask bag is counted where it lies."""
         if is_dask(documents):
             return bags.count(self, documents, keep_rows)
-        table = _kernels.presence.WordTable()
-        terms: list[str] = []
+        terms = _kernels.presence.WordTable()
         counts = np.zeros(0, np.int64)
         blocks = []
 
@@ -53,19 +51,22 @@ class Encoder:
             if keep_rows:
                 blocks.append(block)
 
-        memories = self._memories(partial(table.add, new=terms))
+        memories = self._memories(terms.add)
         n_documents = self._run(documents, memories, terms.__len__, tally, ordered=False)
         return TermCounts(terms, counts, n_documents, blocks)
 
-    def for_columns(self, columns: Mapping[str, int], width: int) -> Callable[[Any], Rows]:
-        """Return a function from documents to rows, which leaves out terms that have no column.
+    def for_columns(self, terms: list[str], columns: Any, width: int) -> Callable[[Any], Rows]:
+        """Return a function from documents to rows, with each of `terms` in its column, and no others.
 
         It remembers words from one call to the next, as most of a new message's words are common.
         """
         idle: list[list[_WordNumbers]] = []
+        table, column_of = _kernels.presence.WordTable(), np.full(len(terms) + 1, -1, np.int32)
+        column_of[table.add(terms)] = columns
+        column_of[-1] = -1  # for the terms that the table lacks
 
-        def look_up(terms: list[str]) -> Numbers:
-            return np.fromiter(map(columns.get, terms, repeat(-1)), np.int32, len(terms))
+        def look_up(found: list[str]) -> Numbers:
+            return column_of.take(table.find(found))
 
         def encode(documents: Any) -> Rows:
             # A call has its memories to itself, and one that fails does not hand them on.

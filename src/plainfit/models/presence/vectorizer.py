@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array, is_dask
 from plainfit._base.parameters import check_int, check_real
 from plainfit._base.roles import Transformer
@@ -198,20 +201,21 @@ class PresenceVectorizer(Transformer):
         chosen = seen.choose(most, least * seen.n_documents if is_share else least)
         if not (len(chosen) or resume):
             raise ValueError(_why_empty(seen, self.min_df))
-        words = np.fromiter(seen.terms, object, len(seen.terms))
+        others = np.delete(np.arange(len(seen.terms)), chosen)
         self._set_fitted(
             None,
             None,
-            words_=words[chosen],
+            words_=seen.terms.words_at(chosen),
             counts_=seen.counts[chosen],
-            other_words_=np.delete(words, chosen),
-            other_counts_=np.delete(seen.counts, chosen),
+            other_words_=seen.terms.words_at(others),
+            other_counts_=seen.counts[others],
             n_documents_=seen.n_documents,
         )
         return seen.rows(chosen)
 
     def _counts_so_far(self) -> TermCounts:
-        terms = [*self.words_.tolist(), *self.other_words_.tolist()]
+        terms = _kernels.presence.WordTable()
+        terms.add([*self.words_.tolist(), *self.other_words_.tolist()])
         counts = np.concatenate([self.counts_, self.other_counts_])
         return TermCounts(terms, counts, self.n_documents_, [])
 
@@ -219,7 +223,7 @@ class PresenceVectorizer(Transformer):
         words = _check_vocabulary(self.vocabulary)
         columns = _columns_with_stems(words.tolist(), self._encoder().analysers[0])
         seen = self._encoder().count(X, keep_rows=not is_dask(X))
-        found = np.array([columns.get(term, -1) for term in seen.terms], np.int32)
+        found = np.array([columns.get(term, -1) for term in seen.terms.words()], np.int32)
         counts = np.bincount(found + 1, seen.counts, len(words) + 1)[1:].astype(np.int64)
         resume = resume and np.array_equal(words, self.words_)
         self._set_fitted(
@@ -263,17 +267,28 @@ class PresenceVectorizer(Transformer):
 
     def _encode(self, X: Any) -> Rows:
         if "encode" not in self._cache:
-            self._cache["encode"] = self._encoder().for_columns(self._columns(), len(self._words()))
+            terms, columns = self._words().tolist(), np.arange(width := len(self._words()))
+            if self.vocabulary is not None:
+                terms, columns = list(self._columns()), np.array(list(self._columns().values()))
+            self._cache["encode"] = self._encoder().for_columns(terms, columns, width)
         return self._cache["encode"](X)  # type: ignore[no-any-return]
 
     def _matrix(self, rows: Rows, X: Any) -> Any:
-        from scipy.sparse import csr_array
-
-        indptr = rows.indptr.astype(np.int32) if len(rows.indices) < 2**31 else rows.indptr
-        ones = np.ones(len(rows.indices), self.dtype)
-        matrix = csr_array((ones, rows.indices, indptr), (len(indptr) - 1, len(self._words())))
+        matrix = copy.copy(_empty_matrix(len(rows.indptr) - 1, len(self._words())))
+        index_type = np.int32 if len(rows.indices) < 2**31 else np.int64
+        matrix.indptr = rows.indptr.astype(index_type, copy=False)
+        matrix.indices = rows.indices.astype(index_type, copy=False)
+        matrix.data = np.ones(len(rows.indices), self.dtype)
         matrix.has_canonical_format = True
         return self._wrap_output(matrix, X)
+
+
+@lru_cache(maxsize=1)
+def _empty_matrix(n_rows: int, width: int) -> Any:
+    """Filling in a copy skips SciPy's checks, which take longer than encoding a short text."""
+    from scipy.sparse import csr_array
+
+    return csr_array((n_rows, width))
 
 
 def _whole_texts(batch: list[Any]) -> list[list[str]]:
