@@ -51,7 +51,7 @@ def every_pass(table, kind, height, width, seed):
     yield from (norms, scores, sums, squares, projections, np.triu(products[:, : width + 1]))
 
     if kind == "sparse":
-        for order, classes in zip("CFF", [3, 1, rng.integers(2, 20)], strict=True):
+        for order, classes in zip("CFF", [3, 1, rng.integers(2, 40)], strict=True):
             out, coef = np.empty((height - height // 2, classes)), rng.random((classes, width))
             table.predict(height // 2, coef.copy(order), rng.random(classes), out)
             yield out
@@ -100,6 +100,7 @@ def test_losses(height, squared):
     def results(kernel):
         responses = np.empty((2, height))
         kernel.respond(*loss, *responses)
+        kernel.advance(responses[0], changes, 0.3)
         return [
             *kernel.assess(scores, signs, costs, pulls, squared),
             *kernel.probe(*loss, changes, 0.3),
@@ -108,6 +109,16 @@ def test_losses(height, squared):
         ]
 
     assert_allclose(*map(results, KERNELS), 1e-11, 1e-11)
+
+
+@pytest.mark.parametrize("dtype", "fd")
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_first_highest_score_wins(kernel, dtype):
+    for width in WIDTHS:
+        scores = np.random.default_rng(width).integers(-width, 1, (20, width)).astype(dtype)
+        winners = np.empty(20, np.intp)
+        kernel.highest(scores, winners)
+        assert winners.tolist() == [row.index(max(row)) for row in scores.tolist()]
 
 
 @pytest.mark.parametrize("size", [*WIDTHS, 96, 97, 128, 230])

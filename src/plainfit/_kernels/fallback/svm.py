@@ -55,11 +55,22 @@ class Table:
         if self._is_dense:
             X, centre = self._arrays
             return X[rows] - centre
+        if len(rows) and (rows[1:] - rows[:-1] == 1).all():
+            return self._stretch(rows[0], rows[-1] + 1)
         if self._matrix is None:
-            from scipy.sparse import csr_array
-
-            self._matrix = csr_array(self._arrays, (len(self._arrays[2]) - 1, self._width))
+            self._matrix = self._stretch(0, len(self._arrays[2]) - 1)
         return self._matrix[rows]
+
+    def _stretch(self, start: int, stop: int) -> Any:
+        """Return neighbouring sparse rows, which share their entries with the table."""
+        from scipy.sparse import csr_array
+
+        values, indices, indptr = self._arrays
+        block, stored = csr_array((stop - start, self._width)), slice(indptr[start], indptr[stop])
+        index_type = np.int32 if stored.stop - stored.start < 2**31 else np.int64
+        block.data, block.indices = values[stored], indices[stored].astype(index_type, copy=False)
+        block.indptr = (indptr[start : stop + 1] - stored.start).astype(index_type)
+        return block
 
     def norms(self, rows: Indices, out: Floats) -> None:
         """Write each row's sum of squares, leaving out the bias."""
@@ -71,18 +82,15 @@ class Table:
         out[rows] = self._take(rows) @ weights[:-1] + self._bias * weights[-1]
 
     def predict(self, start: int, coef: Floats, intercepts: Floats, out: Floats) -> None:
-        """Write rows @ coef.T + intercepts for len(out) rows of a sparse table, without SciPy.
+        """Write rows @ coef.T + intercepts for len(out) rows of a sparse table.
 
         `coef` is (k, n), contiguous in either order.
         """
-        values, indices, indptr = self._arrays
-        bounds = indptr[start : start + len(out) + 1]
-        entries, filled = slice(bounds[0], bounds[-1]), np.diff(bounds) > 0
-        out[:] = intercepts
-        with np.errstate(all="ignore"):
-            for scores, weights in zip(out.T, coef, strict=True):
-                terms = weights.take(indices[entries]) * values[entries]
-                scores[filled] += np.add.reduceat(terms, bounds[:-1][filled] - bounds[0])
+        block = self._stretch(start, start + len(out))
+        if coef.flags.f_contiguous:
+            np.add(block @ coef.T, intercepts, out=out)
+        else:  # SciPy would first copy all the weights
+            np.add(np.transpose([block @ weights for weights in coef]), intercepts, out=out)
 
     def add_rows(self, rows: Indices, factors: Floats, out: Floats) -> None:
         """Add factor * row to `out`, (n + 1,), for each row."""
@@ -91,7 +99,10 @@ class Table:
     def add_squares(self, rows: Indices, factors: Floats, out: Floats) -> None:
         """Add factor * row ** 2 to `out` for each row, squaring a repeated column's parts apart."""
         block = self._take(rows)
-        (block if self._is_dense else block.data)[:] **= 2
+        if self._is_dense:
+            block **= 2
+        else:
+            block.data = block.data**2
         self._add(block, factors[rows], self._bias**2, out)
 
     def add_projections(
@@ -177,6 +188,16 @@ def assess(
 def inner(a: Floats, b: Floats) -> float:
     """Return a @ b, without waking the threads of the BLAS."""
     return float(np.einsum("i,i", a, b))
+
+
+def advance(vector: Floats, direction: Floats, step: float) -> None:
+    """Add step * direction to `vector`."""
+    vector += step * direction
+
+
+def highest(scores: NDArray[Any], out: Indices) -> None:
+    """Write the place of each row's first highest score. `scores` is finite and in C order."""
+    scores.argmax(axis=1, out=out)
 
 
 def respond(

@@ -2,7 +2,6 @@
 
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from plainfit._kernels.native.cholesky cimport BAND, factorise, substitute
@@ -17,9 +16,12 @@ from plainfit._kernels.native.svm_rows cimport (
     row_add,
     row_dot,
     row_norm,
+    score_all_classes,
     sparse_row,
 )
-from plainfit._kernels.native.tiles cimport aligned, dot, multiply, prefetch
+from plainfit._kernels.native.tiles cimport dot, multiply, prefetch, real
+
+include "memory.pxi"
 
 QUICK_SWEEPS = True
 
@@ -32,20 +34,11 @@ cdef double ROUNDING = 1e-10
 cdef double JITTER = 1e-13
 
 
-cdef class Scratch:
-    """Zeroed numbers that start on a cache line."""
-
-    cdef void* memory
+cdef class Scratch(Memory):
     cdef double* data
 
     def __cinit__(self, Py_ssize_t size):
-        self.memory = calloc(size + 8, sizeof(double))
-        if self.memory == NULL:
-            raise MemoryError
-        self.data = <double*> aligned(self.memory)
-
-    def __dealloc__(self):
-        free(self.memory)
+        self.data = <double*> self.zeros(size * sizeof(double))
 
 
 cdef void load(const Source* source, Py_ssize_t i, double* out) noexcept nogil:
@@ -129,7 +122,7 @@ cdef class Table:
         self, Py_ssize_t start, const double[:, :] coef, const double[::1] intercepts,
         double[:, ::1] out,
     ):
-        cdef Py_ssize_t classes = out.shape[1], i, j, k
+        cdef Py_ssize_t classes = out.shape[1], i, k
         cdef Row row
         with nogil:
             if coef.strides[1] == sizeof(double):
@@ -141,8 +134,7 @@ cdef class Table:
                 for i in range(out.shape[0]):
                     row = sparse_row(&self.source, start + i)
                     memcpy(&out[i, 0], &intercepts[0], classes * sizeof(double))
-                    for j in range(row.length):
-                        add_scaled(&out[i, 0], &coef[0, row.columns[j]], entry(&row, j), classes)
+                    score_all_classes(&row, &coef[0, 0], classes, &out[i, 0])
 
     def add_rows(self, const Py_ssize_t[::1] rows, const double[::1] factors, double[::1] out):
         cdef Scratch buffer = self.buffer()
@@ -293,6 +285,22 @@ def assess(
 
 def inner(const double[::1] a, const double[::1] b):
     return dot(&a[0], &b[0], a.shape[0])
+
+
+def advance(double[::1] vector, const double[::1] direction, double step):
+    add_scaled(&vector[0], &direction[0], step, vector.shape[0])
+
+
+def highest(const real[:, ::1] scores, Py_ssize_t[::1] out):
+    cdef Py_ssize_t i, k, best
+    cdef real most
+    with nogil:
+        for i in range(scores.shape[0]):
+            best, most = 0, scores[i, 0]
+            for k in range(1, scores.shape[1]):
+                best += (k - best) * (scores[i, k] > most)  # a branch here could not be foreseen
+                most = max(most, scores[i, k])
+            out[i] = best
 
 
 def respond(

@@ -6,7 +6,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from plainfit._kernels.native.rows cimport Rows
-from plainfit._kernels.native.tiles cimport dot, prefetch
+from plainfit._kernels.native.tiles cimport VECTOR_BYTES, dot, prefetch, splat_double, vdouble
 
 cdef struct Source:
     Py_ssize_t width
@@ -135,3 +135,51 @@ cdef inline double row_norm(const Row* row, double* zeros) noexcept nogil:
         total += zeros[row.columns[k]] * zeros[row.columns[k]]
         zeros[row.columns[k]] = 0
     return total
+
+
+cdef inline void score_classes(
+    const Row* row, const double* coef, Py_ssize_t classes, int count, double* out
+) noexcept nogil:
+    """Add a sparse row's products with `count` (a constant) neighbouring classes' weights."""
+    cdef int vectors = count * sizeof(double) // VECTOR_BYTES, singles = 0 if vectors else count, k
+    cdef vdouble vector_sums[8]
+    cdef double sums[4]
+    cdef const double* weights
+    cdef double value
+    cdef Py_ssize_t j
+    for k in range(vectors):
+        vector_sums[k] = (<vdouble*> out)[k]
+    for k in range(singles):
+        sums[k] = out[k]
+    for j in range(row.length):
+        weights, value = coef + row.columns[j] * classes, entry(row, j)
+        for k in range(vectors):
+            vector_sums[k] += splat_double(value) * (<const vdouble*> weights)[k]
+        for k in range(singles):
+            sums[k] += value * weights[k]
+    for k in range(vectors):
+        (<vdouble*> out)[k] = vector_sums[k]
+    for k in range(singles):
+        out[k] = sums[k]
+
+
+cdef inline void score_all_classes(
+    const Row* row, const double* coef, Py_ssize_t classes, double* out
+) noexcept nogil:
+    """Add the products with coef, (width, classes), in as few passes as keep sums in registers."""
+    cdef Py_ssize_t done = 0
+    while classes - done >= 16:
+        score_classes(row, coef + done, classes, 16, out + done)
+        done += 16
+    if classes & 8:
+        score_classes(row, coef + done, classes, 8, out + done)
+        done += 8
+    if classes & 4:
+        score_classes(row, coef + done, classes, 4, out + done)
+        done += 4
+    if classes & 3 == 3:
+        score_classes(row, coef + done, classes, 3, out + done)
+    elif classes & 2:
+        score_classes(row, coef + done, classes, 2, out + done)
+    elif classes & 1:
+        score_classes(row, coef + done, classes, 1, out + done)

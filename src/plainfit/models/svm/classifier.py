@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array, Names, check_matrix, is_sparse, result_dtype
 from plainfit._base.errors import warn_not_converged
 from plainfit._base.estimator import clone
@@ -191,7 +192,7 @@ class LinearSVC(Classifier):
     def predict(self, X: Any) -> Array:
         """Return the class of each row of X, as an array of shape (n_rows,)."""
         scores = self.decision_function(X)
-        return self.classes_.take(scores > 0 if scores.ndim == 1 else _highest(scores))
+        return self.classes_.take(scores > 0 if scores.ndim == 1 else _winners(scores))
 
     def predict_one(self, x: Any) -> Any:
         """Return the class of one dense row, of shape (n_features,)."""
@@ -249,9 +250,11 @@ def _seed(random_state: Any) -> int:
     return int(make_rng(random_state).integers(2**63))
 
 
-def _highest(scores: Array) -> Array:
+def _winners(scores: Array) -> Array:
+    codes = np.empty(len(scores), np.intp)
     parts = even_slices(len(scores), _SCORES_A_TASK // scores.shape[1])
-    return np.concatenate(map_tasks(lambda part: scores[part].argmax(axis=1), parts))
+    map_tasks(lambda part: _kernels.svm.highest(scores[part], codes[part]), parts)
+    return codes
 
 
 def _strongest(coef: Array, names: list[str]) -> str:

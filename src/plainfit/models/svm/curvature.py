@@ -29,14 +29,16 @@ class Curvature:
         self._products: Array | None = None
         self._included = np.zeros(problem.design.n_rows)
         self._updates = 0
+        self._slope, self._ridge = 0.0, np.empty(problem.design.width + 1)
 
     def solve(self, curvatures: Array, slope: float, descent: Array) -> Array:
         """Return the Newton step for the direction of steepest descent."""
-        design = self._design
+        design, ridge = self._design, self._ridge
         rows = (curvatures > 0).nonzero()[0]
-        ridge = np.full(len(descent), 1 / slope)
-        # The intercept needs a trace of curvature for the times when no row gives it any.
-        ridge[-1] = 1e-3 * min(self._problem.hardness, 1 / slope) / design.mean_norm
+        if slope != self._slope:
+            self._slope, self._ridge[:] = slope, 1 / slope
+            # The intercept needs a trace of curvature for the times when no row gives it any.
+            self._ridge[-1] = 1e-3 * min(self._problem.hardness, 1 / slope) / design.mean_norm
         vector = descent / slope
         if not self._factorising:
             limit = self._affordable_iterations(len(rows))
@@ -71,8 +73,8 @@ class Curvature:
                 table.add_projections, rows, curvatures, direction, into=ridge * direction
             )
             length = remaining / inner(direction, bend)
-            step += length * direction
-            residual -= length * bend
+            _kernels.svm.advance(step, direction, length)
+            _kernels.svm.advance(residual, bend, -length)
             gained += length * remaining
             scaled = scale * residual
             before, remaining = remaining, inner(residual, scaled)

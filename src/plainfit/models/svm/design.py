@@ -40,6 +40,8 @@ class Design:
 
     Attributes
     ----------
+    width : int
+        The number of columns, leaving out the empty ones of a very sparse table.
     weights : ndarray of shape (n_rows,)
         The rows' weights over `weight_unit`, the largest of them.
     rows : ndarray
@@ -53,8 +55,10 @@ class Design:
     def __init__(
         self, X: Array | SparseRows, names: Names, weights: Array, fit_intercept: bool
     ) -> None:
-        self.n_rows: int = X.shape[0]
-        self.width: int = X.shape[1]
+        self._full_width: int = X.shape[1]
+        table, self._columns = _quickest_form(X)
+        self.n_rows: int = table.shape[0]
+        self.width: int = table.shape[1]
         self.fit_intercept, self.weight_unit = fit_intercept, float(weights.max())
         self.weights = weights = weights / self.weight_unit
         self.rows = (weights > 0).nonzero()[0]
@@ -63,13 +67,12 @@ class Design:
         self.norms = np.zeros(self.n_rows)
         self._products: Array | None = None
 
-        X = _quickest_form(X)
-        self.is_dense = not isinstance(X, SparseRows)
+        self.is_dense = not isinstance(table, SparseRows)
         with np.errstate(all="ignore"):
-            if isinstance(X, SparseRows):
-                self._hold_sparse(X)
+            if isinstance(table, SparseRows):
+                self._hold_sparse(table)
             else:
-                self._hold_dense(X)
+                self._hold_dense(table)
             # Rows of no weight are measured too, so that a NaN is refused wherever it is.
             self.each(lambda part: self.table.norms(part, self.norms), np.arange(self.n_rows))
         if not self.norms.max() < LARGEST_NORM:
@@ -96,12 +99,19 @@ class Design:
                 self.table = _kernels.svm.Table.dense(X, mean, True)
 
     def _hold_sparse(self, X: SparseRows) -> None:
+        X = X.without_ones()
         lengths = np.diff(X.indptr)[self.rows].astype(float)
         self.row_work = ROW_WORK + SPARSE_ENTRY_WORK * float(lengths.mean())
         self.product_work = ROW_WORK + SPARSE_ENTRY_WORK * float((lengths**2).mean())
         if self.fit_intercept:
             X, self.centre = centre_full_columns(X)
         self.table = X.table(self.fit_intercept)
+
+    def coef_from(self, weights: Array) -> Array:
+        """Return each class's weights for all the user's columns, laid out as predicting wants."""
+        coef = np.zeros((len(weights), self._full_width), order="C" if self.is_dense else "F")
+        coef[:, self._columns] = weights
+        return coef
 
     def sample_rows(self) -> Array:
         """Return the numbers of about a hundred rows, evenly spread."""
@@ -178,12 +188,16 @@ class Design:
         return self._products
 
 
-def _quickest_form(X: Array | SparseRows) -> Array | SparseRows:
+def _quickest_form(X: Array | SparseRows) -> tuple[Array | SparseRows, Array | slice]:
+    """Return the rows, and the columns that are kept."""
     n_rows, width = X.shape
     if isinstance(X, SparseRows):
-        return X.to_dense() if len(X.indices) > DENSE_ABOVE * n_rows * width else X
+        if len(X.indices) > DENSE_ABOVE * n_rows * width:
+            return X.to_dense(), slice(None)
+        # Hashed words leave most columns empty, and each pass over the weights would pay for them.
+        return X.without_empty_columns() if len(X.indices) < 2 * width else (X, slice(None))
     if width > 64:
         sample = X[:: n_rows // 64 | 1]
         if np.count_nonzero(sample != 0) < SPARSE_BELOW * sample.size:
-            return compress(X)
-    return X if X.strides[1] == X.itemsize else copy_rows(X, np.arange(n_rows))
+            return compress(X), slice(None)
+    return X if X.strides[1] == X.itemsize else copy_rows(X, np.arange(n_rows)), slice(None)

@@ -94,9 +94,8 @@ def newton_steps(problem: Problem) -> Iterator[float]:
         if promise > 0:
             design.scores(direction, into=changes)
             step = loss.best_step(scores, changes, direction, promise)
-            weights += step * direction
-            changes *= step
-            scores += changes
+            _kernels.svm.advance(weights, direction, step)
+            _kernels.svm.advance(scores, changes, step)
         if promise <= EXACT * objective:
             # With huge columns, rounding alone keeps the gradient large.
             if row_gap <= FINISHED * objective:

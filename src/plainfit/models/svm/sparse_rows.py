@@ -13,6 +13,7 @@ from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.svm.presence_rows import MAX_COLUMNS, PresenceRows
 
 _BLOCK_ENTRIES = 1 << 19
+_ROW_ENTRIES = 8  # starting a row costs as much as so many entries
 _FAR_FROM_ZERO = 100
 
 
@@ -39,7 +40,8 @@ class SparseRows(NamedTuple):
         coef = np.asarray(coef, np.float64, order="F" if together else "C")
         intercepts = np.ascontiguousarray(intercepts, np.float64)
         table, scores = self.table(0.0), np.empty((self.shape[0], len(coef)))
-        height = _BLOCK_ENTRIES * len(scores) // (len(self.indices) * len(coef) + 1)
+        work = len(self.indices) * (1 + len(coef) // 4) + _ROW_ENTRIES * scores.size
+        height = _BLOCK_ENTRIES * len(scores) // work
         map_tasks(
             lambda part: table.predict(part.start, coef, intercepts, scores[part]),
             even_slices(len(scores), height),
@@ -47,6 +49,22 @@ class SparseRows(NamedTuple):
         if not np.isfinite(scores).all():
             self.raise_non_finite()
         return scores
+
+    def without_ones(self) -> SparseRows:
+        """Drop the values if all are 1, so that no pass reads them."""
+        # A glance at the first few spares most matrices the full pass.
+        if self.values is not None and (self.values[:64] == 1).all() and (self.values == 1).all():
+            return self._replace(values=None)
+        return self
+
+    def without_empty_columns(self) -> tuple[SparseRows, Array]:
+        """Return the rows without the columns that none has, and the numbers of those kept."""
+        used = np.zeros(self.shape[1], bool)
+        used[0] = used[self.indices] = True  # a table has at least one column
+        kept, numbers = used.nonzero()[0], np.empty(self.shape[1], np.int32)
+        numbers[kept] = np.arange(len(kept))
+        shape = self.shape[0], len(kept)
+        return self._replace(indices=numbers.take(self.indices), shape=shape), kept
 
     def to_dense(self) -> Array:
         n_rows, width = self.shape
@@ -77,7 +95,7 @@ def check_sparse(X: Any) -> SparseRows:
         raise ValueError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
     X = as_sound_csr(X, "X")
     stored = slice(X.indptr[-1])
-    values = _unless_ones(as_numbers(X.data[stored], None, "X"))
+    values = as_numbers(X.data[stored], None, "X")
     return _assemble(X.indptr, X.indices[stored], values, None, X.shape)
 
 
@@ -95,7 +113,7 @@ def compress(X: Array) -> SparseRows:
     blocks = map_tasks(entries, even_slices(len(X), _BLOCK_ENTRIES // width))
     lengths, indices, values = map(np.concatenate, zip(*blocks, strict=True))
     indptr = np.concatenate([[0], lengths.cumsum()])
-    return _assemble(indptr, indices, _unless_ones(values), None, (len(X), width))
+    return _assemble(indptr, indices, values, None, (len(X), width))
 
 
 def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
@@ -124,15 +142,8 @@ def centre_full_columns(X: SparseRows) -> tuple[SparseRows, Array]:
         np.bincount(distinct, minlength=width) == n_rows
     )
     centre = np.bincount(columns, values[entries], width) * full / n_rows
-    if not np.isfinite(centre).all():
-        X.raise_non_finite()
     values[entries] -= centre[columns]
     return X._replace(values=values), centre
-
-
-def _unless_ones(values: Array) -> Array | None:
-    # A glance at the first few spares most matrices the full pass.
-    return None if (values[:64] == 1).all() and (values == 1).all() else values
 
 
 def _assemble(

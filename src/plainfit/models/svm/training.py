@@ -20,7 +20,8 @@ from plainfit.models.svm.sweeps import Sweeper
 
 # Passes over the data that sweeps may spend before Newton's method takes over from them.
 DENSE_PASSES, SPARSE_PASSES = 50, 500
-TOO_HARD_TO_SWEEP = 100.0  # if the table is also tall
+# Sweeps crawl on a tall table once its rows outweigh the penalty this many times in a usual column.
+TOO_HARD_SQUARED, TOO_HARD_HINGE = 32, 500
 COST_LIMIT = 1e100
 # Rounding leaves support rows a hair inside the margin. With huge columns the penalty is so tiny
 # that their hinge losses would be most of the objective, so the weights are stretched to clear it.
@@ -79,10 +80,10 @@ class Trainer:
             except BaseException:
                 design.abandoned = True
                 raise
-        coef = self._weights[:, :-1].copy("C" if design.is_dense else "F")  # as predicting wants
-        intercepts = self._weights[:, -1] - np.einsum("kn,n->k", coef, design.centre)
+        weights = self._weights[:, :-1]
+        intercepts = self._weights[:, -1] - np.einsum("kn,n->k", weights, design.centre)
         iterations, gaps = map(np.array, zip(*results, strict=True))
-        return Outcome(coef, intercepts, iterations, gaps)
+        return Outcome(design.coef_from(weights), intercepts, iterations, gaps)
 
     def _fit_one(self, model: int, C: float, costs: Array) -> tuple[int, float]:
         design, (squared, tol, max_iter, seed) = self._design, self._settings
@@ -119,7 +120,8 @@ def _sweeping_budget(problem: Problem) -> float:
     """Return the work worth risking on sweeps: about what Newton's method would need in all."""
     design = problem.design
     n_rows = len(design.rows)
-    tall_and_hard = n_rows > 4 * design.width and problem.hardness > TOO_HARD_TO_SWEEP
+    too_hard = TOO_HARD_SQUARED if problem.squared else TOO_HARD_HINGE
+    tall_and_hard = n_rows > design.width * max(4, too_hard / problem.hardness)
     # Where the penalty outweighs all the rows together, one Newton step is exact.
     faint = problem.squared and n_rows * problem.hardness < 1
     if tall_and_hard or faint or design.width <= 64 or not _kernels.svm.QUICK_SWEEPS:
