@@ -30,10 +30,10 @@ The command below measures everything on this page and writes it. {tally}
 
 The ratio is the fastest peer's time over plainfit's, so below 1× is a loss. Both get the same input
 and threads, and are timed through their public calls, input checks included. A time is the best of
-several runs, or a single run if it takes over a second and a half. Each contender starts after a pause,
-because NumPy's BLAS threads spin for 0.1 s after a call. "Fallback" is plainfit without its compiled
-kernels; a job with no peer is compared with that. Memory is the peak that the call adds to the
-process, plainfit's and then the fastest peer's.{absent}
+several runs, or a single run if it takes over a second and a half. Each contender starts after a
+pause, because NumPy's BLAS threads spin for 0.1 s after a call. "Fallback" is plainfit without its
+compiled kernels; a job with no peer is compared with that. Memory is the peak that the call adds to
+the process, plainfit's and then the fastest peer's.{absent}
 """
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from plainfit._base.checks import column_names, is_sparse
 from plainfit._base.splits import class_codes, count_rows
+from plainfit._runtime.blas import one_blas_thread
 from plainfit.selection.errors import Metric
 
 Matrix = NDArray[np.float64]
@@ -48,11 +49,13 @@ def find_pattern(metric: Metric, X: Any, y: Any, predicted: Any) -> Pattern | No
         return None
     truth = np.asarray(y).reshape(len(columns), -1)
     predicted = np.asarray(predicted).reshape(truth.shape)
-    if metric == "cost":
-        return _pattern_in_residuals(columns, names, truth.astype(float), predicted.astype(float))
-    if truth.shape[1] > 1 or len(np.unique(truth)) > _MOST_CLASSES:
-        return None
-    return _pattern_in_classes(columns, names, class_codes(truth), (truth != predicted).ravel())
+    with one_blas_thread():
+        if metric == "cost":
+            truth, predicted = truth.astype(float), predicted.astype(float)
+            return _pattern_in_residuals(columns, names, truth, predicted)
+        if truth.shape[1] > 1 or len(np.unique(truth)) > _MOST_CLASSES:
+            return None
+        return _pattern_in_classes(columns, names, class_codes(truth), (truth != predicted).ravel())
 
 
 def _pattern_in_residuals(
