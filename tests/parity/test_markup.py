@@ -23,8 +23,8 @@ def test_tags(seed):
     rng = np.random.default_rng(seed)
     for _ in range(1000):
         source = soup(rng, SCRAPS)
-        tags = KERNEL.find_tags(source)
-        assert tags == TWIN.find_tags(source), source
+        tags, attributes = KERNEL.find_tags(source)
+        assert (tags, attributes) == TWIN.find_tags(source), source
         ends = np.sort(rng.permutation(len(tags))[: len(tags) // 2 * 2]).tolist()
         for hidden in [], list(zip(ends[::2], ends[1::2], strict=True)):
             arguments = source, BLOCKS, hidden

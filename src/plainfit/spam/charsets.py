@@ -2,7 +2,6 @@
 
 import binascii
 import re
-from contextlib import suppress
 from functools import lru_cache
 
 import webencodings
@@ -27,8 +26,10 @@ def decode_text(data: bytes, label: str = "") -> str:
     """Decode text by its charset label, unless it is valid UTF-8: that is hardly ever by chance."""
     codec = _codec(label)
     if not (codec.startswith(_UNLIKE_ASCII) and data.isascii()):
-        with suppress(UnicodeDecodeError):
+        try:
             return data.decode().removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            pass
     if _MAIL_ONLY.fullmatch(codec):
         return data.decode(codec, "replace").encode(errors="replace").decode()  # no surrogates
     return str(webencodings.decode(data, codec)[0])

@@ -134,7 +134,7 @@ def _sections(item: str | bytes, headers: bool) -> _Sections:
         text = _cut(text, _AFTER_MAILBOX, _MAILBOX_CHARACTERS, sites)
     shared = "link " * bool(n_links) + "address" * (len(sites) > n_links)
     shared += " number" * any(map(text.__contains__, digits))
-    header = _header_text(message.header) if headers else ""
+    header = _header_text(message.header) if headers and message.header else ""
     return _Sections(text, subject, shared, " ".join(sites), header)
 
 

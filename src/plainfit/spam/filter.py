@@ -270,7 +270,10 @@ class SpamFilter(Classifier):
 
     def _scorer(self) -> Scorer:
         self._check_fitted()
-        return Scorer(self.weights_, self.scales_, header_terms(self.words_), self.intercept_)
+        if "scorer" not in self._cache:
+            in_header = header_terms(self.words_)
+            self._cache["scorer"] = Scorer(self.weights_, self.scales_, in_header, self.intercept_)
+        return self._cache["scorer"]  # type: ignore[no-any-return]
 
     def _encode(self, X: Any) -> Rows:
         self._check_fitted()

@@ -16,6 +16,7 @@ from plainfit.spam.scoring import row_sums, shrinkage
 _CANDIDATES = (0.3, 1.0, 3.0, 10.0, 30.0)
 _FOLDS = 4
 _ENOUGH_HELD_OUT = 250  # of the rarer class
+_WORTH_THREADS = 50_000  # entries: with fewer, threads only queue for the interpreter
 _TOLERANCE = 1e-2
 # Headers change with the year and the mail server, so they count for less than they seem to earn.
 _HEADER_SAY = 0.5
@@ -125,6 +126,8 @@ def _learn(
     """
 
     def paths(training: Array, Cs: Sequence[float], held: Array) -> list[list[_Fit]]:
+        if sum(len(section.rows.indices) for section in sections) < _WORTH_THREADS:
+            return [section.path(is_spam, training, Cs, held) for section in sections]
         return map_tasks(lambda section: section.path(is_spam, training, Cs, held), sections)
 
     candidates = _CANDIDATES if C is None else (C,)
@@ -173,7 +176,7 @@ def _column_scales(rows: Rows, width: int, is_spam: Array, training: Array) -> A
     without silencing the terms that both classes use.
     """
     group = np.where(training, is_spam, 2) * width
-    cells = np.repeat(group, np.diff(rows.indptr)) + rows.indices
+    cells = np.repeat(group, rows.lengths) + rows.indices
     ham, spam, _ = np.bincount(cells, minlength=3 * width).reshape(3, width)
     ratio = np.log((spam + 1) / (spam + 1).sum() / ((ham + 1) / (ham + 1).sum()))
     rarity = 1 + np.log(training.sum() / np.maximum(ham + spam, 1))

@@ -29,7 +29,8 @@ def visible_text(source: str) -> tuple[str, str]:
     kernel, source = _kernels.markup, source.replace("\0", "")
     text, attributes = kernel.strip_tags(source, _BLOCKS, [])
     attributes = attributes.lower()
-    if _may_hide(attributes) and (hidden := _hidden_spans(kernel.find_tags(source))):
+    signs = [sign for sign in _SIGNS_OF_HIDING if sign.search(attributes)]
+    if signs and (hidden := _hidden_spans(*kernel.find_tags(source), signs)):
         text, _ = kernel.strip_tags(source, _BLOCKS, hidden)
     return kernel.collapse_spaces(_unescape(text)), attributes
 
@@ -41,17 +42,10 @@ def _unescape(text: str) -> str:
 
 
 def _style(attributes: str) -> dict[str, str]:
-    """Return an element's own style, or nothing if there is no sign that it hides anything."""
-    written = attributes.lower()
-    if not _may_hide(written):
-        return {}
-    values = dict(_ATTRIBUTE.findall(written)[::-1])
+    """Return an element's own style."""
+    values = dict(_ATTRIBUTE.findall(attributes)[::-1])
     style = {"display": "none"} if "hidden" in values else {}
     return style | dict(_DECLARATION.findall(values.get("style", "")))
-
-
-def _may_hide(attributes: str) -> bool:
-    return any(sign.search(attributes) for sign in _SIGNS_OF_HIDING)
 
 
 def _hides(style: dict[str, str], *, has_children: bool, may_reappear: bool) -> bool:
@@ -63,22 +57,25 @@ def _hides(style: dict[str, str], *, has_children: bool, may_reappear: bool) -> 
     return not has_children and bool(_ZERO.fullmatch(style.get("font-size", "")))
 
 
-def _hidden_spans(tags: list[tuple[str, str]]) -> list[tuple[int, int]]:
+def _hidden_spans(
+    names: list[str], attributes: list[str], signs: list[re.Pattern[str]]
+) -> list[tuple[int, int]]:
     """Find the first and last tag of each outermost hidden element. An unclosed one is shown."""
-    distinct = set(tags)
-    hiding = {tag: style for tag in distinct if (style := _style(tag[1]))}
-    watched = {name.lower() for name, _ in hiding}
-    names = {tag: tag[0].lower() for tag in distinct if tag[0].lower().lstrip("/") in watched}
-    may_reappear = any("visible" in attributes.lower() for _, attributes in distinct)
+    attributes = list(map(str.lower, attributes))
+    distinct = set(attributes)
+    styles = {found: _style(found) for sign in signs for found in filter(sign.search, distinct)}
+    watched = set(map(str.lower, compress(names, map(styles.get, attributes))))
+    tags = {name: name.lower() for name in set(names) if name.lower().lstrip("/") in watched}
+    may_reappear = "visible" in " ".join(distinct)
     spans: list[tuple[int, int]] = []
     unclosed: dict[str, list[int]] = {}
-    for index in compress(count(), map(names.__contains__, tags)):
-        name = names[tags[index]]
+    for index in compress(count(), map(tags.__contains__, names)):
+        name = tags[names[index]]
         if not name.startswith("/"):
             unclosed.setdefault(name, []).append(index)
         elif starts := unclosed.get(name[1:]):
             start = starts.pop()
-            style = hiding.get(tags[start], {})
+            style = styles.get(attributes[start], {})
             if _hides(style, has_children=index > start + 1, may_reappear=may_reappear):
                 while spans and spans[-1][1] > start:
                     start = min(start, spans.pop()[0])

@@ -24,10 +24,11 @@ class Scorer(NamedTuple):
 
     def pushes(self, rows: Rows) -> Array:
         """Return what each of the rows' entries adds to its message's score."""
+        columns = rows.indices.astype(np.intp)  # or NumPy would convert them at each use
         firsts = np.arange(0, 2 * len(rows.indptr) - 2, 2)
-        sections = firsts.repeat(np.diff(rows.indptr)) + self.in_header.take(rows.indices)
-        squares = np.bincount(sections, self.scales.take(rows.indices) ** 2)
-        pushes: Array = self.weights.take(rows.indices) * shrinkage(squares).take(sections)
+        sections = firsts.repeat(rows.lengths) + self.in_header.take(columns)
+        squares = np.bincount(sections, self.scales.take(columns) ** 2)
+        pushes: Array = self.weights.take(columns) * shrinkage(squares).take(sections)
         return pushes
 
     def scores(self, rows: Rows) -> Array:
@@ -54,7 +55,7 @@ class Mistakes(NamedTuple):
 def row_sums(rows: Rows, entries: Array) -> Array:
     """Add up each row's share of `entries`, which has a value for each of `rows.indices`."""
     sums = np.zeros(len(rows.indptr) - 1)
-    filled = np.diff(rows.indptr) > 0
+    filled = rows.lengths > 0
     if filled.any():
         sums[filled] = np.add.reduceat(entries, rows.indptr[:-1][filled])
     return sums

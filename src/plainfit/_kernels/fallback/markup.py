@@ -27,9 +27,10 @@ _TAG = re.compile(
 _BREAKS = re.compile(r"\0[ \0]*+")
 
 
-def find_tags(source: str) -> list[tuple[str, str]]:
+def find_tags(source: str) -> tuple[list[str], list[str]]:
     """Return each tag's name, with the slash of an end tag, and its attributes, as written."""
-    return _TAG.findall(source)
+    tags = _TAG.findall(source)
+    return [name for name, _ in tags], [attributes for _, attributes in tags]
 
 
 def strip_tags(source: str, blocks: str, hidden: list[tuple[int, int]]) -> tuple[str, str]:

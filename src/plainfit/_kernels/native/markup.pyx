@@ -129,12 +129,13 @@ cdef inline str decode(const char* start, const char* end):
 
 def find_tags(source):
     cdef bytes utf8 = source.encode("utf-8", "surrogatepass")
-    cdef list tags = []
+    cdef list names = [], attributes = []
     cdef Tag tag = next_tag(utf8)
     while tag.start[0]:
-        tags.append((decode(tag.name, tag.attributes), decode(tag.attributes, tag.attributes_end)))
+        names.append(decode(tag.name, tag.attributes))
+        attributes.append(decode(tag.attributes, tag.attributes_end))
         tag = next_tag(tag.end)
-    return tags
+    return names, attributes
 
 
 def strip_tags(source, blocks, list hidden):

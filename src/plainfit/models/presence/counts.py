@@ -20,12 +20,16 @@ class Rows(NamedTuple):
     indptr: NDArray[np.int64]
     indices: Numbers
 
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self.indptr[1:] - self.indptr[:-1]
+
 
 def stack(blocks: list[Rows]) -> Rows:
     """Put blocks of rows one below another."""
     if len(blocks) == 1:
         return blocks[0]
-    lengths = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
+    lengths = np.concatenate([[0], *(block.lengths for block in blocks)])
     indices = np.concatenate([np.empty(0, np.int32), *(block.indices for block in blocks)])
     return Rows(np.cumsum(lengths), indices)
 
