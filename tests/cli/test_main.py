@@ -96,5 +96,6 @@ def test_the_demo_writes_a_report(plainfit):
 
 
 def test_a_missing_extra_is_named(cars, tmp_path):
-    result = python(WITHOUT_EXTRAS, "pca", "cars.csv", cwd=tmp_path)
+    assert python(WITHOUT_EXTRAS, "pca", "cars.csv", cwd=tmp_path).returncode == 0
+    result = python(WITHOUT_EXTRAS, "pca", "cars.csv", "--scores", "scores.csv", cwd=tmp_path)
     assert result.stderr.endswith("pip install polars charset_normalizer python_calamine\n")

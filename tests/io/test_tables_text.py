@@ -233,7 +233,7 @@ class TestBlocks:
         (path := tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 120)
         file = TableFile(path)
         sizes = [len(block) for block in file.blocks()]
-        assert len(sizes) == 3
+        assert len(sizes) == 4
         assert [len(block) for block in file.blocks(["b"])] == sizes
 
 

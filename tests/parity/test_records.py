@@ -16,6 +16,11 @@ NOISE = [*'\n\n\r,,,;\t  """.-+0123456789e\0\xa0é', "\r\n", "NA", "inf", "word 
 NUMERALS = [*"0011239..,,-+e' ", "123", "456", "00", "255", "256", "12345678", "E-", "Infinity"]
 
 
+def spelt(codes, letters, starts):
+    assert letters.count(b"\r") == len(starts) - 1
+    return [letters[starts[code] : starts[code + 1]] for code in codes]
+
+
 def contents(records):
     n, width = len(records.rows), records.widths.max(initial=0) + 1
     found = {
@@ -23,7 +28,7 @@ def contents(records):
         "shapes": [array.tolist() for array in (records.rows, records.widths, records.reaches)],
         "cells": [(records.start(at), records.cells(at)) for at in range(n)],
         "kinds": records.kinds(width).tolist(),
-        "words": [words[codes].tolist() for codes, words in map(records.words, range(width))],
+        "words": [spelt(*records.words(position)) for position in range(width)],
     }
     for dtype, *marks in [
         (np.uint8, ".", True),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 _BLANKS = " \t\n\r\0\xa0"
 _LONGEST_NUMBER = 1000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
-_REFUSED, _UNMARKED, _MARKED = 0, 1, 3
+_UNMARKED, _MARKED = 1, 3
 
 
 class Records:
@@ -105,7 +105,7 @@ class Records:
         missing : ndarray of shape (k,)
             Words in lower case that give NaN, as empty cells do, each packed into eight bytes.
         out : ndarray of shape (n, m)
-            float64; or uint8, which takes only one to three digits, and no missing value.
+            float64; or uint8, which takes only one to four digits, and no missing value.
 
         Returns
         -------
@@ -113,12 +113,12 @@ class Records:
             For each column, 0 if it holds anything else, and its row of `out` is of no use; 3 if a
             number has a decimal mark or grouped digits; and otherwise 1.
         """
+        read = _read_byte if out.dtype == np.uint8 else _reader(decimal, grouped)
         absent = {b"", *missing.view("S8").tolist()}
         found = np.zeros(len(positions), np.uint8)
         for column, position in enumerate(positions):
             cells = self._column(position)
             spellings = dict.fromkeys(cells, math.nan)
-            read = _read_byte if out.dtype == np.uint8 else _reader(decimal, grouped)
             with suppress(ValueError):
                 is_marked = False
                 for cell in spellings:
@@ -131,13 +131,23 @@ class Records:
                 found[column] = _MARKED if is_marked else _UNMARKED
         return found
 
-    def words(self, position: int) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
-        """Return a column as codes (m,) into spellings, of which the first is None, for an empty
-        cell. Equal cells mostly share a code, but need not."""
+    def words(self, position: int) -> tuple[NDArray[np.int32], bytes, NDArray[np.int32]]:
+        """Return a column as codes into a list of words, of which the first is empty.
+
+        Returns
+        -------
+        codes : ndarray of shape (m,)
+            New codes come in order. Equal cells mostly share a code, but need not.
+        letters : bytes
+            The k words, each closed by a carriage return, which no cell holds.
+        starts : ndarray of shape (k + 1,)
+            Where each word starts in `letters`, and their length.
+        """
         cells = self._column(position)
-        codes = {cell: code for code, cell in enumerate(dict.fromkeys(["", *cells]))}
-        spellings = np.array([cell or None for cell in codes], object)
-        return np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells)), spellings
+        places = {cell: code for code, cell in enumerate(dict.fromkeys(["", *cells]))}
+        codes = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+        words = [f"{word}\r".encode() for word in places]
+        return codes, b"".join(words), np.cumsum([0, *map(len, words)], dtype=np.int32)
 
     def _column(self, position: int) -> Sequence[str]:
         count = len(self.rows)
@@ -180,7 +190,7 @@ def decimal_marks(word: str) -> str:
 
 
 def _read_byte(word: str) -> float:
-    is_byte = len(word) <= 3 and word.isascii() and word.isdigit() and int(word) < 256
+    is_byte = len(word) <= 4 and word.isascii() and word.isdigit() and int(word) < 256
     return int(word) if is_byte else math.nan
 
 

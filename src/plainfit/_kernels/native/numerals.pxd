@@ -1,10 +1,7 @@
-"""Numbers in text, correctly rounded. The twin of `records` states their grammar as a pattern.
-
-read_byte and read_short load eight bytes whatever a cell's size, so text needs padding behind it.
-"""
+"""Numbers in text, correctly rounded. The twin of `records` states their grammar as a pattern."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod
 from libc.string cimport memcpy
@@ -12,7 +9,6 @@ from libc.string cimport memcpy
 
 cdef extern from * nogil:
     ctypedef unsigned long long uint128 "unsigned __int128"
-    int lowest_bit "__builtin_ctzll" (uint64_t bits)
     int leading_zeros "__builtin_clzll" (uint64_t bits)
 
 cdef extern from "<strings.h>" nogil:
@@ -36,7 +32,7 @@ cdef struct Span:
 
 
 cdef struct Marks:
-    int point  # the decimal mark, or no byte at all if numbers must be whole
+    int point  # the decimal mark, or "0" if numbers must be whole
     int other  # the mark that may group thousands, as may ' and a space; 0 if nothing may
 
 
@@ -56,11 +52,6 @@ cdef inline uint64_t load(const uint8_t* text) noexcept nogil:
     return word
 
 
-cdef inline uint64_t as_digits(const uint8_t* text, size_t size) noexcept nogil:
-    """Return one to eight characters as eight digits' values, with zeros in front."""
-    return (load(text) ^ every_byte(b"0")) << (64 - 8 * size)
-
-
 cdef inline uint64_t non_digits(uint64_t digits) noexcept nogil:
     """Set the top bit of each byte that is over 9."""
     return (digits + every_byte(0x76) | digits) & every_byte(0x80)
@@ -73,44 +64,50 @@ cdef inline uint64_t value_of(uint64_t digits) noexcept nogil:
     return digits * (10000ULL << 32 | 1) >> 32
 
 
-cdef inline double with_sign(double value, bint is_negative) noexcept nogil:
-    return value * (1 - 2 * is_negative)  # no branch, since signs cannot be predicted
+cdef inline uint64_t is_nonzero(uint64_t bits) noexcept nogil:
+    return (bits | 0 - bits) >> 63
 
 
-cdef inline Numeral read_byte(Span cell, uint8_t* out) noexcept nogil:
-    """Read digits that make a number up to 255."""
-    cdef size_t size = cell.end - cell.start
-    if size - 1 >= 3:
-        return NO_NUMBER
-    cdef uint64_t digits = as_digits(cell.start, size), value = value_of(digits)
-    out[0] = value
-    return NO_NUMBER if non_digits(digits) | value >> 8 else UNMARKED
+cdef inline double with_bits(double value, uint64_t more) noexcept nogil:
+    """Set some bits, such as the sign, which a branch could not predict."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    bits |= more
+    memcpy(&value, &bits, 8)
+    return value
 
 
-cdef inline Numeral read_short(Span cell, int point, const Power* tens, double* out) noexcept nogil:
-    """Read the commonest numbers, with no loop: perhaps a minus, then up to eight characters."""
-    cdef bint is_negative = cell.start[0] == b"-"
-    cdef size_t size = cell.end - cell.start - is_negative
-    if size - 1 >= 8:
-        return NO_NUMBER
-    cdef uint64_t digits = as_digits(cell.start + is_negative, size), odd = non_digits(digits)
-    if not odd:
-        out[0] = with_sign(<int> value_of(digits), is_negative)
-        return UNMARKED
-    cdef int shift = lowest_bit(odd) - 7
-    if odd & (odd - 1) or <uint8_t> (digits >> shift ^ ord("0")) != point or size == 1:
-        return NO_NUMBER
-    cdef uint64_t before = (1ULL << shift) - 1
-    digits = (digits & before) << 8 | digits & (~before << 8)
-    out[0] = with_sign(<int> value_of(digits) / tens[7 - (shift >> 3)].value, is_negative)
-    return MARKED
+cdef inline uint64_t read_short(
+    uint64_t word, uint64_t size, uint8_t point, double* out
+) noexcept nogil:
+    """Read up to eight characters with no sign or exponent, and return their Numeral.
+
+    Nothing here branches or looks up, so a loop over it compiles to vector instructions.
+    """
+    cdef uint64_t digits = (word ^ every_byte(b"0")) << (64 - 8 * size & 63)
+    cdef uint64_t mark = non_digits(digits) >> 7  # a 1 in the byte of the decimal mark
+    cdef uint64_t is_marked = is_nonzero(mark)
+    cdef uint64_t at_mark = (mark << 8) - mark, before = mark - is_marked
+    cdef uint64_t faults = mark & before | (digits ^ every_byte(point ^ ord("0"))) & at_mark
+    faults |= (size - 1 | size - 1 - is_marked) >> 3
+    digits = (digits & before) << 8 | digits & ~(before | at_mark)
+    out[0] = <double> <int> value_of(digits) / <int> value_of(mark | (1 - is_marked) << 56)
+    return (1 + 2 * is_marked) & (is_nonzero(faults) - 1)
+
+
+cdef inline bint read_byte(uint32_t word, uint32_t size, uint8_t* out) noexcept nogil:
+    """Read up to four digits likewise, and tell whether they are a number up to 255."""
+    cdef uint32_t digits = (word ^ 0x30303030) << (32 - 8 * size & 31)
+    cdef uint32_t number = ((digits * (10 << 8 | 1) >> 8) & 0x00FF00FF) * (100 << 16 | 1) >> 16
+    out[0] = number
+    return not ((digits + 0x76767676 | digits) & 0x80808080U | size - 1 >> 2 | number >> 8)
 
 
 cdef inline int take_digits(Span* rest, uint64_t* value) noexcept nogil:
     """Move a run of digits from the start of `rest` to the end of `value`, and count them."""
     cdef const uint8_t* start = rest.start
-    while rest.end - rest.start >= 8 and not non_digits(as_digits(rest.start, 8)):
-        value[0] = value[0] * 100_000_000 + value_of(as_digits(rest.start, 8))
+    while rest.end - rest.start >= 8 and not non_digits(load(rest.start) ^ every_byte(b"0")):
+        value[0] = value[0] * 100_000_000 + value_of(load(rest.start) ^ every_byte(b"0"))
         rest.start += 8
     while rest.start < rest.end and <uint8_t> (rest.start[0] - ord("0")) < 10:
         value[0] = value[0] * 10 + (rest.start[0] - ord("0"))
@@ -153,7 +150,8 @@ cdef inline int take_groups(Span* rest, int other, int n_first, uint64_t* value)
 
 cdef inline bint scale(uint64_t whole, int power, const Power* tens, double* out) noexcept nogil:
     """Find whole * 10 ** power, unless its rounding is too close to call."""
-    if whole == 0 or (whole < 1ULL << 53 and -EXACT_POWER <= power <= EXACT_POWER):
+    # Up to 2 ** 53 would be exact, but that bound cuts through the numbers of 16 digits.
+    if whole == 0 or (whole < 1ULL << 46 and -EXACT_POWER <= power <= EXACT_POWER):
         power = power if whole else 0
         out[0] = whole / tens[-power].value if power < 0 else whole * tens[power].value
         return True
@@ -198,7 +196,7 @@ cdef inline Numeral read_number(
         n_places = take_digits(&rest, &whole)
         n_digits += n_places
     if n_digits == 0:
-        size, out[0] = digits.end - digits.start, with_sign(INFINITY, is_negative)
+        size, out[0] = digits.end - digits.start, -INFINITY if is_negative else INFINITY
         if (size == 3 or size == 8) and not strncasecmp(<char*> digits.start, "infinity", size):
             return UNMARKED
         return NO_NUMBER
@@ -217,5 +215,5 @@ cdef inline Numeral read_number(
         digits.start += 1
     if n_digits > EXACT_DIGITS or not scale(whole, power, tens, out):
         out[0] = scale_slowly(digits, power)
-    out[0] = with_sign(out[0], is_negative)
+    out[0] = with_bits(out[0], <uint64_t> is_negative << 63)
     return MARKED if is_marked else UNMARKED

@@ -7,60 +7,28 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from plainfit import _kernels
 from plainfit.io.tables.options import Options, TableError, ambiguous_number, flag
-from plainfit.io.tables.spelling import CURRENCIES, MISSING_WORDS, UNIT, cell_kind, usual_signs
-from plainfit.io.tables.table import Column
+from plainfit.io.tables.spelling import CURRENCIES, MISSING_WORDS, UNIT, decimal_marks, usual_signs
+from plainfit.io.tables.table import Column, LateText
+from plainfit.io.tables.words import Words
 
 Kind = Literal["number", "truth", "text"]
 Rows = NDArray[np.int64]
 Readings = dict[str, NDArray[np.float64]]  # A column's numbers, or NaN, with each decimal mark.
 
-_FIRST_CELLS = 2000  # Enough to tell text from numbers without judging a whole block.
-_JUDGED_CELLS = 64
+_FIRST_CELLS = 2000  # These settle a column's decimal mark if they can.
+_JUDGED_CELLS = 64  # Enough to tell clear text without judging a whole block.
 _STRAY_SHARE = 0.1
 _FEW_WORDS = 3
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _NOT_BARE = re.compile(r"[^0-9.,eE+-]|-$")
-
-
-class Words:
-    """A column as `codes` (m,) into `spellings`, so that a repeated cell is judged only once.
-
-    The first spelling is None, for an empty cell. The others have no blanks round them.
-    """
-
-    def __init__(self, codes: NDArray[np.integer[Any]], spellings: NDArray[np.object_]) -> None:
-        self.codes = codes
-        self.spellings = spellings
-
-    def __getitem__(self, at: int) -> str:
-        return str(self.spellings[self.codes[at]])
-
-    @cached_property
-    def distinct(self) -> list[str]:
-        """The spellings of the cells that are not empty. A few may be listed twice."""
-        return list(self.spellings[1:].tolist())
-
-    def spread(self, values: ArrayLike, empty: float) -> NDArray[Any]:
-        """Turn a value for each of `distinct` into one for each cell."""
-        return np.concatenate(([empty], values)).take(self.codes)
-
-    def others(self, among: NDArray[np.intp], words: Collection[str]) -> NDArray[np.intp]:
-        """Return those of some cells that are not empty, nor in lower case one of the `words`."""
-        codes = self.codes[among]
-        is_other = np.zeros(len(self.spellings), bool)
-        is_other[codes] = True
-        is_other[0] = False
-        judged = is_other.nonzero()[0]
-        is_other[judged] = [word.lower() not in words for word in self.spellings[judged].tolist()]
-        return among[is_other[codes]]
 
 
 class Plain(NamedTuple):
@@ -123,16 +91,16 @@ class CellReader:
         presumed = "" if marks or doubt_points else "."
         self.plain = Plain(known or presumed, bool(known), _packed(self._missing))
 
-    def convert(self, names: Sequence[str], block: Block) -> list[Column]:
-        """Return an array for each of a block's columns."""
-        columns: dict[int, Column] = {}
-        plain: dict[int, _Habits] = {}
+    def convert(self, names: Sequence[str], block: Block) -> list[Column | LateText]:
+        """Return each of a block's columns as numbers or as text."""
+        columns: dict[int, Column | LateText] = {}
+        plain: dict[int, tuple[_Habits, Column]] = {}
         undecided: dict[int, tuple[Words, Readings]] = {}
         for at, (name, numbers) in enumerate(zip(names, block.numbers, strict=True)):
             habits = self._habits.get(name) or self._habits.setdefault(name, _Habits())
             is_usual = not habits.unit and habits.decimal in (None, self.plain.decimal)
             if numbers is not None and is_usual and habits.kind in (None, "number"):
-                columns[at], plain[at] = numbers, habits
+                columns[at], plain[at] = numbers, (habits, numbers)
                 continue
             cells = block.words(at)
             habits.kind = habits.kind or self._first_kind(cells)
@@ -145,14 +113,14 @@ class CellReader:
 
         # Once the mark that plain numbers were read with is in doubt, they must prove it too.
         is_in_doubt = self._marks != {self.plain.decimal} and (self._marks or undecided)
-        for at, habits in plain.items():
+        for at, (habits, numbers) in plain.items():
             if not habits.decimal and at in block.marked:
                 if is_in_doubt and not self._decimal:
                     cells = block.words(at)
                     undecided[at] = cells, self._readings(habits, cells)
                     continue
                 habits.decimal = self.plain.decimal
-            if not habits.kind and _has_a_number(columns[at]):
+            if not habits.kind and _has_a_number(numbers):
                 habits.kind = "number"
         # Only now has every column had its say on the file's decimal mark.
         for at in sorted(undecided):
@@ -165,30 +133,28 @@ class CellReader:
 
     def _first_kind(self, cells: Words) -> Kind | None:
         """Spot clear text and truth values. Whatever may be numbers is judged later, and whole."""
-        filled = cells.codes.nonzero()[0]
-        first = cells.others(filled[:: len(filled) // _FIRST_CELLS + 1], self._missing)
-        if len(first) and cells[first[0]].lower() in _TRUTHS:
-            unknown = partial(cells.others, words={*_TRUTHS, *self._missing})
-            if not len(unknown(first)):
-                return "text" if len(unknown(filled)) else "truth"
-        judged = cells.spellings[cells.codes[first[:: len(first) // _JUDGED_CELLS + 1]]].tolist()
-        numbers = {word for word in set(judged) if cell_kind(word) == "number"}
-        return "text" if 4 * sum(map(numbers.__contains__, judged)) < len(judged) else None
+        judged = cells.codes.nonzero()[0]
+        spread = self._count_present(cells, judged)
+        if 2 * spread.total() < min(len(judged), _JUDGED_CELLS // 2):  # Most are missing words.
+            spread = self._count_present(cells, self._strays(cells, cells.codes > 0))
+        if spread and all(word.lower() in _TRUTHS for word in spread):
+            words = set(map(str.lower, cells.spellings)) - self._missing
+            return "truth" if words <= _TRUTHS.keys() else "text"
+        n_numbers = sum(map(spread.__getitem__, filter(decimal_marks, spread)))
+        return "text" if 4 * n_numbers < spread.total() else None
 
-    def _read_text(self, cells: Words) -> Column:
-        spellings = cells.spellings
-        if not all(map(str.isascii, cells.distinct)):
-            composed = map(partial(unicodedata.normalize, "NFC"), cells.distinct)
-            spellings = np.fromiter([None, *composed], object, len(spellings))
-        if self._own_missing:
-            is_missing = [word.lower() in self._own_missing for word in cells.distinct]
-            spellings = np.where([True, *is_missing], np.array(None), spellings)
-        return spellings.take(cells.codes)
+    def _count_present(self, cells: Words, among: NDArray[np.intp]) -> Counter[str]:
+        """Count the words in an even spread of some cells, less the missing ones."""
+        words = Counter(cells.pick(among[:: len(among) // _JUDGED_CELLS + 1]))
+        for word in [word for word in words if word.lower() in self._missing]:
+            del words[word]
+        return words
+
+    def _read_text(self, cells: Words) -> LateText:
+        return LateText(len(cells.codes), [partial(cells.as_text, self._own_missing)])
 
     def _read_truths(self, name: str, cells: Words, rows: Rows) -> Column:
-        truths = cells.spread(
-            [_TRUTHS.get(word.lower(), np.nan) for word in cells.distinct], np.nan
-        )
+        truths = cells.spread([_TRUTHS.get(word.lower(), np.nan) for word in cells.spellings])
         if not np.isnan(truths).any():
             return truths > 0
         self._refuse_strays(name, cells, truths, rows)
@@ -197,9 +163,7 @@ class CellReader:
     def _readings(self, habits: _Habits, cells: Words) -> Readings:
         """Read a column with each decimal mark, and note the one that it proves, if any."""
         bare = self._bare_numbers(habits, cells)
-        readings = {
-            mark: cells.spread(_kernels.records.read_words(bare, mark), np.nan) for mark in ".,"
-        }
+        readings = {mark: cells.spread(_kernels.records.read_words(bare, mark)) for mark in ".,"}
         if not habits.decimal:
             habits.decimal = _proved_mark(cells, readings)
             self._marks.update(habits.decimal or "")
@@ -207,7 +171,7 @@ class CellReader:
 
     def _bare_numbers(self, habits: _Habits, cells: Words) -> list[str]:
         """Remove the column's unit, and spell digits and signs in the usual way."""
-        words = cells.distinct
+        words = cells.spellings
         if all(word.lower() in self._missing for word in filter(_NOT_BARE.search, words)):
             return words
         words = list(map(partial(unicodedata.normalize, "NFKC"), words))
@@ -217,7 +181,7 @@ class CellReader:
         return list(map(usual_signs, words))
 
     def _find_unit(self, cells: Words, words: list[str]) -> str | None:
-        counts = np.bincount(cells.codes, minlength=len(cells.spellings))[1:].tolist()
+        counts = np.bincount(cells.codes, minlength=len(words)).tolist()
         units: Counter[str] = Counter()
         n_present = 0
         for word, unit, count in zip(words, map(UNIT.search, words), counts, strict=True):
@@ -230,7 +194,9 @@ class CellReader:
             return max(sorted(units), key=units.__getitem__)
         return None
 
-    def _read_numbers(self, name: str, cells: Words, readings: Readings, rows: Rows) -> Column:
+    def _read_numbers(
+        self, name: str, cells: Words, readings: Readings, rows: Rows
+    ) -> Column | LateText:
         habits = self._habits[name]
         decimal = self._decimal or habits.decimal or self._agreed_mark()
         numbers = readings[decimal or "."]
@@ -240,8 +206,8 @@ class CellReader:
         if decimal is None:
             self._refuse_ambiguous(name, cells, readings, rows)
         if habits.unit == "%":
-            is_marked = cells.spread([word.endswith("%") for word in cells.distinct], False)
-            numbers = np.where((is_marked > 0) | (numbers == 0), numbers / 100, np.nan)
+            is_marked = cells.spread([word.endswith("%") for word in cells.spellings])
+            numbers = np.where(is_marked | (numbers == 0), numbers / 100, np.nan)
         self._refuse_strays(name, cells, numbers, rows)
         if habits.kind is None and _has_a_number(numbers):
             habits.kind = "number"
@@ -249,17 +215,23 @@ class CellReader:
                 self.notes.append(f"{name!r} is in percent: 50% is read as 0.5.")
         return numbers
 
-    def _strays(self, cells: Words, read: Column) -> NDArray[np.intp]:
-        return cells.others(np.isnan(read).nonzero()[0], self._missing)
+    def _strays(self, cells: Words, is_unread: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Return those of the marked cells that are not missing."""
+        unread = is_unread.nonzero()[0]
+        codes = cells.codes[unread]
+        is_stray = np.zeros(len(cells.spellings), bool)
+        for code in np.flatnonzero(np.bincount(codes)).tolist():
+            is_stray[code] = cells.spellings[code].lower() not in self._missing
+        return unread[is_stray[codes]]
 
     def _is_numeric(self, name: str, cells: Words, numbers: Column) -> bool:
         """Tell numbers with a few stray words from text with some numbers in it."""
-        strays, values = self._strays(cells, numbers), numbers[~np.isnan(numbers)]
+        strays, values = self._strays(cells, np.isnan(numbers)), numbers[~np.isnan(numbers)]
         if len(strays) > len(values):
             return False
         if len(strays) <= max(2, _STRAY_SHARE * len(numbers)):
             return True
-        if len(set(cells.spellings[cells.codes[strays]])) <= _FEW_WORDS < len(np.unique(values)):
+        if len(set(cells.pick(strays))) <= _FEW_WORDS < len(np.unique(values)):
             return True
         self.notes.append(
             f"{name!r} mixes numbers with words such as {cells[strays[0]]!r}, so it is text."
@@ -273,7 +245,7 @@ class CellReader:
                 raise ambiguous_number(f"Row {rows[at]} of {name!r}", cells[at])
 
     def _refuse_strays(self, name: str, cells: Words, read: Column, rows: Rows) -> None:
-        strays = self._strays(cells, read)
+        strays = self._strays(cells, np.isnan(read))
         if not len(strays):
             return
         at = strays[0]
@@ -291,9 +263,9 @@ class CellReader:
             f"Row {rows[at]} of {name!r} has {cells[at][:60]!r} among {kind}{others}. {advice}"
         )
 
-    def _blank_codes(self, column: Column) -> Column:
+    def _blank_codes(self, column: Column | LateText) -> Column | LateText:
         """Blank the numbers, such as -999, that the user says stand for a missing value."""
-        if column.dtype.kind in "Ob":
+        if isinstance(column, LateText) or column.dtype == bool:
             return column
         return np.where(np.isin(column, self._missing_numbers), np.nan, column)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,10 @@ from plainfit.io.tables.encoder import (
     number_faults,
 )
 from plainfit.io.tables.file import TableFile
+from plainfit.io.tables.joining import concatenate
 from plainfit.io.tables.options import TableError
 from plainfit.io.tables.screening import reason_to_leave_out
-from plainfit.io.tables.table import Table, concatenate, is_text, missing_cells, natural_type
+from plainfit.io.tables.table import Table, is_text, missing_cells, natural_type
 
 MEMORY_BYTES = 80 << 20
 _TEXT_CELL_BYTES = 64
@@ -108,7 +110,7 @@ class Dataset:
         if not offered:
             raise ValueError(f"{file.path.name} has no column left to use as a feature.")
 
-        head, self.is_whole = _read_head(file.blocks([*offered, *self._targets]), stream)
+        head, self.is_whole = _read_head(file, [*offered, *self._targets], stream)
         self.left_out = self._screen(head, offered, features is None, text=encoder is not None)
         self.features = [name for name in offered if name not in self.left_out]
         self.tally = Tally()
@@ -229,18 +231,31 @@ def pieces(blocks: Iterable[Table], width: int) -> Iterator[Table]:
             yield block if step >= len(block) else block.take(slice(start, start + step))
 
 
-def _read_head(blocks: Iterable[Table], stream: bool) -> tuple[Table, bool]:
+def _read_head(file: TableFile, names: Sequence[str], stream: bool) -> tuple[Table, bool]:
     """Read until the memory allowed is full, and tell whether that was the whole file."""
-    held: list[Table] = []
-    n_bytes = n_rows = 0
-    for block in blocks:
-        # A table wider than it is long is smaller than the square matrix that streaming builds.
-        if stream and n_bytes > MEMORY_BYTES and n_rows > 2 * len(block.columns):
-            return concatenate(held), False
-        held.append(block)
-        n_rows += len(block)
-        n_bytes += sum(len(a) * _TEXT_CELL_BYTES if is_text(a) else a.nbytes for a in block.arrays)
-    return concatenate(held), True
+    blocks = file.blocks(names)
+    if not stream:
+        return concatenate(blocks, file.expected_rows), True
+    first, is_whole = next(blocks), True
+    # A table wider than it is long is smaller than the square matrix that streaming builds.
+    fewest_rows = 2 * len(names)
+
+    def held() -> Iterator[Table]:
+        nonlocal is_whole
+        n_bytes = n_rows = 0
+        for block in chain([first], blocks):
+            if n_bytes > MEMORY_BYTES and n_rows > fewest_rows:
+                is_whole = False
+                return
+            yield block
+            n_bytes, n_rows = n_bytes + len(block) * _row_bytes(block), n_rows + len(block)
+
+    most_rows = max(MEMORY_BYTES // _row_bytes(first), fewest_rows) + len(first)
+    return concatenate(held(), min(file.expected_rows, most_rows)), is_whole
+
+
+def _row_bytes(table: Table) -> int:
+    return sum(_TEXT_CELL_BYTES if is_text(a) else a.dtype.itemsize for a in table.stored)
 
 
 def _copy_first(table: Table, n_rows: int) -> Table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -17,16 +18,16 @@ from plainfit.io.tables.separator import separate
 from plainfit.io.tables.table import PIXEL_COLUMNS, Table
 from plainfit.io.tables.text import Text
 
-BLOCK_BYTES = 2 << 20  # Larger buffers come fresh from the system each time, which is slow.
+BLOCK_BYTES = 2 << 20  # The first block settles each column's kind. The others are half as large.
 _COLUMNS_PER_BLOCK = 200
 _LONGEST_CELL = 8
 _HINT = re.compile(rb'"?sep=([ -~\t])"?[ \t]*(?=[\r\n]|$)')  # Excel's; not a row of the table.
 
 
 class DelimitedText:
-    """A table in text."""
+    """A table in text, of about `n_bytes`."""
 
-    def __init__(self, text: Text, options: Options) -> None:
+    def __init__(self, text: Text, n_bytes: int, options: Options) -> None:
         self._text = text
         self._options = options
         skip = options.skip_rows or 0
@@ -40,12 +41,15 @@ class DelimitedText:
         self._rows_above, self._start = sample.locate(self._layout.first_row)
         # Each column has a fixed cost for each block, which larger blocks spread. Short cells
         # grow most when parsed, so memory allows their blocks less.
-        most = round(1.5 * min(max(len(head) / sum(sample.widths), 1), _LONGEST_CELL))
+        most = round(
+            1.5 * min(max(len(head) / sample.n_rows / max(sample.widths), 1), _LONGEST_CELL)
+        )
         self._block_bytes = BLOCK_BYTES * min(
             len(self._layout.names) // _COLUMNS_PER_BLOCK + 1, most
         )
         self.columns = self._layout.names
         self.has_header = self._layout.has_header
+        self.expected_rows = n_bytes * sample.n_rows // len(head)
         self.notes = list(self._layout.notes)
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
@@ -67,7 +71,8 @@ class DelimitedText:
     def _data(self) -> Iterator[bytes]:
         """Yield the text from the first row of data on."""
         above = self._start
-        for text in self._text.pieces(self._block_bytes):
+        sizes = chain([self._block_bytes], repeat(self._block_bytes // 2))
+        for text in self._text.pieces(sizes):
             if above < len(text):
                 yield text[above:]
             above = max(above - len(text), 0)

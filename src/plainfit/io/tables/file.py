@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from plainfit.io.tables.formats import open_source
+from plainfit.io.tables.joining import concatenate
 from plainfit.io.tables.names import find_columns
 from plainfit.io.tables.options import Options, TableError, flag
-from plainfit.io.tables.table import Table, concatenate
+from plainfit.io.tables.table import Table
 
 _EXTRA_PACKAGES = ("polars", "charset_normalizer", "python_calamine")
 
@@ -24,6 +25,8 @@ class TableFile:
     columns : tuple of str
     has_header : bool
         Whether the names come from the file, or are column1, column2, ...
+    expected_rows : int
+        A guess at the number of rows.
     """
 
     def __init__(self, path: str | os.PathLike[str], options: Options | None = None) -> None:
@@ -33,6 +36,7 @@ class TableFile:
             self._source = open_source(self.path, options)
         self.columns = self._source.columns
         self.has_header = self._source.has_header
+        self.expected_rows = self._source.expected_rows
         self._text = find_columns(options.text, self.columns)
 
     @property
@@ -63,8 +67,9 @@ class TableFile:
 
     def read(self, columns: Sequence[str] | None = None) -> Table:
         """Return some or all of the columns, whole."""
-        table = concatenate(list(self.blocks(columns)))
-        return Table(table.columns, table.arrays, table.rows, self.notes)
+        table = concatenate(self.blocks(columns), self.expected_rows)
+        table.notes = tuple(self.notes)
+        return table
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plainfit import _kernels
-from plainfit.io.tables.cells import Words
 from plainfit.io.tables.spelling import cell_kind, decimal_marks
+from plainfit.io.tables.words import Words
 
 if TYPE_CHECKING:
     from plainfit._kernels.native.records import Records
@@ -40,7 +40,7 @@ def count_footer_rows(records: Records, positions: Sequence[int], *, is_whole: b
     # Shrink the footer until its top row is surely not data.
     while footer:
         top, n_above = footer[-1], height - len(footer)
-        columns = (Words(*records.words(at)) for at in positions)
+        columns = (Words.of(records, at) for at in positions)
         if _is_lone_text(top):
             steps = np.diff(records.rows[: n_above + 1])
             is_set_off = len(steps) and steps[-1] > steps.min()  # A gap, unless all rows have one.
@@ -64,18 +64,18 @@ def _labels(row: Sequence[str]) -> set[str]:
 def _is_new(row: Sequence[str], columns: Iterable[Words], n_above: int) -> bool:
     labels = _labels(row)
     for cells in columns:
-        labels.difference_update(cells.spellings[cells.codes[:n_above]].tolist())
+        labels.difference_update(cells.spellings[: cells.codes[:n_above].max(initial=0) + 1])
     return bool(labels)
 
 
 def _sums_up(row: Sequence[str], columns: Iterable[Words], n_above: int) -> bool:
     for cell, cells in zip(row, columns, strict=True):
         for point in ".," if decimal_marks(cell) else "":
-            numbers = _kernels.records.read_words(cells.distinct, point)
+            numbers = _kernels.records.read_words(cells.spellings, point)
             unread = np.flatnonzero(np.isnan(numbers))
-            digits = [re.sub(f"[^0-9{point}-]", "", cells.distinct[at]) for at in unread]
+            digits = [re.sub(f"[^0-9{point}-]", "", cells.spellings[at]) for at in unread]
             numbers[unread] = _kernels.records.read_words(digits, point)
-            numbers = cells.spread(numbers, np.nan)
+            numbers = cells.spread(numbers)
             values = numbers[:n_above][np.isfinite(numbers[:n_above])]
             summaries = [values.sum(), values.mean()] if (values != values[:1]).any() else []
             if np.isclose(summaries, numbers[n_above], rtol=1e-3, atol=0).any():

@@ -19,6 +19,7 @@ class Source(Protocol):
 
     columns: tuple[str, ...]
     has_header: bool
+    expected_rows: int  # Only a guess, for making room.
     notes: list[str]
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
@@ -47,4 +48,6 @@ def open_source(path: Path, options: Options) -> Source:
     from plainfit.io.tables.text import Text
 
     opener = gzip.open if start.startswith(b"\x1f\x8b") else open
-    return DelimitedText(Text(partial(opener, path, "rb"), options.encoding), options)
+    return DelimitedText(
+        Text(partial(opener, path, "rb"), options.encoding), path.stat().st_size, options
+    )

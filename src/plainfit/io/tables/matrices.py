@@ -39,6 +39,7 @@ class MatrixFile:
             for position in range(matrix.shape[1])
         )
         self.has_header = all(name and matrix.shape[1] == 1 for name, matrix in matrices.items())
+        self.expected_rows = len(self._arrays[0])
         self.notes: list[str] = []
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from plainfit.io.tables.cells import Block, CellReader, Rows, Words
+from plainfit.io.tables.cells import Block, CellReader, Rows
 from plainfit.io.tables.names import tidy_names
 from plainfit.io.tables.options import Options, TableError
 from plainfit.io.tables.table import Column, Table
+from plainfit.io.tables.words import Words
 
 BLOCK_CELLS = 4 << 20
 _SMALL_BLOCKS, _BATCHES = 8, 6
@@ -35,6 +36,7 @@ class ParquetFile:
             if not name.startswith(_PANDAS_INDEX)
         ]
         self.columns = tidy_names(name for _, name, _ in self._fields)
+        self.expected_rows: int = self._scan.select(pl.len()).collect().item()
         self.notes: list[str] = []
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
@@ -42,7 +44,7 @@ class ParquetFile:
         names = [self.columns[at] for at in wanted]
         cells = CellReader(self._options, [self.columns[at] for at in text])
         chosen = [self._column(at, at in text).alias(str(n)) for n, at in enumerate(wanted)]
-        n_rows = self._scan.select(pl.len()).collect().item()
+        n_rows = self.expected_rows
         step = max(BLOCK_CELLS // len(wanted), 1)
         # Polars unpacks a whole row group for any slice of it, so take a few columns at a time.
         size = len(chosen) if n_rows <= _SMALL_BLOCKS * step else math.ceil(len(chosen) / _BATCHES)
@@ -76,13 +78,30 @@ def _as_numbers(cells: pl.Series) -> Column:
 
 
 def _as_words(cells: pl.Series) -> Words:
-    if 2 * cells.head(_FIRST_CELLS).n_unique() > min(len(cells), _FIRST_CELLS):
-        words, codes = cells, np.arange(len(cells))
-    else:  # Categories share one Python string each, which saves time and memory.
-        words = cells.drop_nulls().unique()
-        codes = cells.cast(pl.Enum(words)).to_physical().fill_null(len(words)).to_numpy()
-    words = words.str.strip_chars()
-    is_filled = np.append((words.str.len_bytes() > 0).fill_null(False), False)
-    renumbered = is_filled.cumsum() * is_filled
-    spellings = np.append(np.array(None), words.filter(is_filled[:-1]).to_numpy())
-    return Words(renumbered.take(codes), spellings)
+    cells = cells.str.strip_chars()
+    is_filled = (cells.str.len_bytes() > 0).fill_null(False)
+    marked = is_filled.to_numpy()
+    codes = marked.cumsum(dtype=np.int32) * marked
+    return Words(codes, _Strings(pl.Series([""]).append(cells.filter(is_filled))))
+
+
+class _Strings:
+    def __init__(self, words: pl.Series) -> None:
+        self._words = words
+
+    def __getitem__(self, code: int) -> str:
+        return str(self._words[code])
+
+    def to_list(self) -> list[str]:
+        words = self._words
+        if 2 * words.head(_FIRST_CELLS).n_unique() > min(len(words), _FIRST_CELLS):
+            return _composed(words).to_list()
+        # Categories share one Python string each, which saves time and memory.
+        distinct = words.unique()
+        codes = words.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return list(_composed(distinct).to_numpy().take(codes).tolist())
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")

@@ -12,12 +12,14 @@ import numpy as np
 
 from plainfit import _kernels
 from plainfit._runtime.pool import thread_count
-from plainfit.io.tables.cells import Block, Plain, Words
+from plainfit.io.tables.cells import Block, Plain
 from plainfit.io.tables.options import TableError, flag
 from plainfit.io.tables.table import Column
+from plainfit.io.tables.words import Words
 
 _MOST_BLOCKS_AHEAD = 4
 _MAX_QUOTED_BYTES = 16 << 20
+_KEPT_BYTES = 60 << 20
 _REFUSED, _MARKED = 0, 3
 
 
@@ -80,12 +82,12 @@ class Piece:
                 self._numbers[at] = column
                 if outcome == _MARKED:
                     self._marked.add(at)
-        self._words = {at: Words(*self.records.words(wanted[at])) for at in unread}
+        self._words = {at: Words.of(self.records, wanted[at]) for at in unread}
 
     def _words_of(self, at: int) -> Words:
         if at in self._words:
             return self._words[at]
-        return Words(*self.records.words(self._plan.wanted[at]))
+        return Words.of(self.records, self._plan.wanted[at])
 
 
 def read_pieces(texts: Iterator[bytes], plan: Plan, rows_above: int) -> Iterator[Piece]:
@@ -116,6 +118,9 @@ def _read_ahead(read: Callable[[bytes], Piece], texts: Iterator[bytes]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    # glibc keeps freed memory only up to twice the largest block that it has unmapped. Without
+    # this, every piece's buffers would come fresh from the system, which is slow.
+    np.empty(_KEPT_BYTES // 2, np.uint8)
     with ThreadPoolExecutor(n_threads) as pool:
         pending = deque(pool.submit(read, first.pop(0)) for _ in range(2))
         for text in texts:

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from plainfit import _kernels
 from plainfit.io.tables.spelling import MISSING_WORDS, cell_kind, decimal_marks
 from plainfit.io.tables.text import MAX_LINE_BYTES, Text
+from plainfit.io.tables.words import Words
 
 Record = list[str]
 
@@ -33,7 +34,7 @@ def read_head(text: Text, skip: int) -> bytes:
     """Return the lines to be skipped, and enough below them for a sample."""
     pieces: list[bytes] = []
     n_filled = size = 0
-    for piece in text.pieces(_ENOUGH_BYTES):
+    for piece in text.pieces(repeat(_ENOUGH_BYTES)):
         pieces.append(piece)
         if skip > 0:
             lines = piece.splitlines(keepends=True)
@@ -64,14 +65,17 @@ class Sample:
         The records that are surely data: below any title, above any remarks.
     widths : list of int
         Each record's number of cells.
+    n_rows : int
+        The number of rows in all of the head that are not empty.
     """
 
     def __init__(self, head: bytes, separator: str, skip: int) -> None:
         self.separator = separator
         self._size = len(head)
         self._records = _kernels.records.Records(head, separator)
+        self.n_rows = len(self._records.rows)
         first = int(self._records.rows.searchsorted(skip)) if skip else 0
-        self._records.keep(min(len(self._records.rows), first + _MOST_RECORDS))
+        self._records.keep(min(self.n_rows, first + _MOST_RECORDS))
         self._rows: list[int] = self._records.rows.tolist()
         self._cells: dict[int, Record] = {}
         self.filled = self._rows[first:]
@@ -79,9 +83,10 @@ class Sample:
         self.plain: Sequence[int] = range(first, len(self._rows))
         unskipped = self.plain
         if b"#" in head or b"%" in head or b"`" in head:
-            codes, spellings = self._records.words(0)
-            starts = spellings[codes].tolist()
-            self.plain = [at for at in unskipped if not is_comment(starts[at] or "")]
+            starts = Words.of(self._records, 0)
+            comments = starts.spread(list(map(is_comment, starts.spellings)))
+            if comments.any():
+                self.plain = [at for at in unskipped if not comments[at]]
         self.body = self._lower_half(self.plain or unskipped)
 
     def __getitem__(self, row: int) -> Record:
@@ -117,11 +122,11 @@ class Sample:
         """Return the kind of each cell in some records and positions."""
         kinds = self._kinds[_index(records)].take(positions, axis=1)
         for column in (kinds == WORD).any(axis=0).nonzero()[0].tolist():
-            codes, spellings = self._records.words(positions[column])
-            codes = codes[_index(records)]
+            cells = Words.of(self._records, positions[column])
+            codes = cells.codes[_index(records)]
             judged = list(set(codes.tolist()))
-            by_code = np.empty(len(spellings), np.uint8)
-            by_code[judged] = list(map(_kind, spellings[judged].tolist()))
+            by_code = np.empty(len(cells.spellings), np.uint8)
+            by_code[judged] = list(map(_kind, map(cells.spellings.__getitem__, judged)))
             kinds[:, column] = by_code[codes]
         return kinds
 
@@ -145,7 +150,7 @@ def _index(records: Sequence[int]) -> slice | Sequence[int]:
     return slice(records.start, records.stop) if isinstance(records, range) else records
 
 
-def _kind(cell: str | None) -> int:
-    if cell is None:
+def _kind(cell: str) -> int:
+    if not cell:
         return EMPTY
     return _KINDS.get(decimal_marks(cell)) or (MISSING if cell.lower() in MISSING_WORDS else WORD)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,29 @@ PIXEL_COLUMNS = 64
 _LARGEST_EXACT_WHOLE = 2.0**53
 
 
-def is_text(column: Column) -> bool:
+class LateText:
+    """A column of text that is made from its `parts` when it is first used, if it ever is.
+
+    Making a Python string takes several times as long as reading a cell.
+    """
+
+    dtype = np.dtype(object)
+
+    def __init__(self, length: int, parts: Sequence[Callable[[], Column]]) -> None:
+        self.parts = parts
+        self._length = length
+
+    def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def array(self) -> Column:
+        """The cells, as `object`."""
+        parts = [make() for make in self.parts]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def is_text(column: Column | LateText) -> bool:
     """Tell a column of text from one of numbers."""
     return bool(column.dtype == object)
 
@@ -78,14 +101,19 @@ class Table:
     def __init__(
         self,
         columns: Sequence[str],
-        arrays: Sequence[Column],
+        arrays: Sequence[Column | LateText],
         rows: NDArray[np.int64] | None = None,
         notes: Sequence[str] = (),
     ) -> None:
         self.columns = tuple(columns)
-        self.arrays = tuple(arrays)
+        self.stored = tuple(arrays)
         self.rows = np.arange(1, len(arrays[0]) + 1) if rows is None else rows
         self.notes = tuple(notes)
+
+    @cached_property
+    def arrays(self) -> tuple[Column, ...]:
+        """The columns, as the class describes them."""
+        return tuple(a.array if isinstance(a, LateText) else a for a in self.stored)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,7 +123,7 @@ class Table:
     @property
     def text_columns(self) -> list[str]:
         """The names of the columns that hold text."""
-        return [name for name, column in self.items() if is_text(column)]
+        return [name for name, a in zip(self.columns, self.stored, strict=True) if is_text(a)]
 
     def items(self) -> Iterator[tuple[str, Column]]:
         """Pair each name with its stored column."""
@@ -156,19 +184,4 @@ class Table:
 
     def _with_columns(self, positions: Sequence[int]) -> Table:
         names = [self.columns[at] for at in positions]
-        return Table(names, [self.arrays[at] for at in positions], self.rows, self.notes)
-
-
-def concatenate(blocks: Sequence[Table]) -> Table:
-    """Join blocks of the same columns, end to end."""
-    if len(blocks) == 1:
-        return blocks[0]
-    arrays = [_join(pieces) for pieces in zip(*(block.arrays for block in blocks), strict=True)]
-    return Table(blocks[0].columns, arrays, np.concatenate([block.rows for block in blocks]))
-
-
-def _join(pieces: Sequence[Column]) -> Column:
-    if any(map(is_text, pieces)):
-        # Until its first value, a column of text passes for numbers that are all missing.
-        pieces = [piece if is_text(piece) else np.full(len(piece), None) for piece in pieces]
-    return np.concatenate(pieces)
+        return Table(names, [self.stored[at] for at in positions], self.rows, self.notes)

@@ -29,10 +29,10 @@ class Text:
         except LookupError:
             raise TableError(f"There is no encoding called {encoding!r}.") from None
 
-    def pieces(self, size: int) -> Iterator[bytes]:
-        """Yield the text in pieces of a little over `size` bytes."""
+    def pieces(self, sizes: Iterator[int]) -> Iterator[bytes]:
+        """Yield the text in pieces of a little over each of the endless `sizes`, in bytes."""
         rest = b""
-        for text, is_last in self._recoded(size):
+        for text, is_last in self._recoded(sizes):
             text = rest + text
             end = len(text) if is_last else text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
             text, rest = text[:end], text[end:]
@@ -41,11 +41,11 @@ class Text:
             if text:
                 yield text
 
-    def _recoded(self, size: int) -> Iterator[tuple[bytes, bool]]:
+    def _recoded(self, sizes: Iterator[int]) -> Iterator[tuple[bytes, bool]]:
         decoder, is_first, is_last = None, True, False
         with self._open_bytes() as stream:
             while not is_last:
-                raw = stream.read(size) + (line := stream.readline(MAX_LINE_BYTES))
+                raw = stream.read(next(sizes)) + (line := stream.readline(MAX_LINE_BYTES))
                 is_last = not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES
                 if not self._encoding and ((is_first and b"\0" in raw[:200]) or not raw.isascii()):
                     self._encoding = _find_encoding(raw)

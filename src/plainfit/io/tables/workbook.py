@@ -31,7 +31,7 @@ def open_workbook(path: Path, options: Options) -> DelimitedText:
     writer.writerows([_spell(cell, decimal) for cell in row] for row in rows)
     settled = replace(options, separator="\t", decimal=decimal)
     encoded = text.getvalue().encode()
-    source = DelimitedText(Text(lambda: io.BytesIO(encoded), "utf-8"), settled)
+    source = DelimitedText(Text(lambda: io.BytesIO(encoded), "utf-8"), len(encoded), settled)
     if len(sheets) > 1:
         others = list_names([other.name for other in sheets if other is not sheet])
         source.notes.append(
