@@ -9,6 +9,7 @@ from typing import NoReturn
 import numpy as np
 
 from plainfit import _kernels
+from plainfit._base import bands
 from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, check_finite
 from plainfit._base.projection import keeping_zeros, project
@@ -19,12 +20,13 @@ from plainfit._runtime.progress import Progress
 
 _SAMPLE_ROWS = 64
 WIDE = 48  # from this many columns the products, not the reading, take the time
-_VERY_WIDE = 1536  # from here, an n x n matrix for each thread costs more than BLAS does
-_WIDE_FOR_NUMPY = 128
+_VERY_WIDE = 1536  # from here, an n x n matrix for each thread takes too much memory
+_TALL = 16  # rows a column, from which they are worth sharing out
+_MOST_WORK = 4_000_000_000  # multiplications in one task
 _WIDE_FOR_QR = 600  # from here, LAPACK's QR is the quicker
 MOST_COLUMNS = 30_000  # whose products take 7 GB
 _MOST_BYTE_ROWS = 1 << 16
-_WORTH_TWO_THREADS = 8e6  # multiplications, counting 32 for each value read
+_WORTH_TWO_THREADS = 2e7  # multiplications, counting 32 for each value read
 _TINY = 1e-280  # below this, sums of squares have begun to underflow
 _TOO_LARGE = "The values are too large to compute with. Scale them down."
 
@@ -54,7 +56,7 @@ def spread_of(block: Block) -> tuple[Array, Array]:
 
 
 def _spread(block: Block) -> tuple[Array, Array, Array]:
-    shift, offset, squares = _about_mean(block, _kernels.moments.centred_squares, 1)
+    shift, offset, squares = _about_mean(block, bands.centred_squares, 1)
     if not np.isfinite(squares).all():
         _explain(block)
     _refuse_underflow(block, squares)
@@ -91,7 +93,7 @@ def _explain(block: Block) -> NoReturn:
 def _fold(
     block: Block, rows: int, summarise: Callable[[Block], Scatter], threaded: bool
 ) -> Scatter:
-    """Summarise chunks of rows and merge them in order. Work in BLAS brings its own threads."""
+    """Summarise chunks of rows and merge them in order. Work by columns has its own threads."""
     if len(block.X) <= rows:
         return summarise(block)
     total: list[Scatter] = []
@@ -114,19 +116,19 @@ def _fold(
 def _block_products(block: Block, single: bool) -> Scatter:
     count, width = block.X.shape
     in_bytes = width >= WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
+    in_bands = width >= _VERY_WIDE or (width >= bands.BAND and count < _TALL * width)
     # A chunk must be long enough to pay for its merge, and short enough to notice Ctrl-C.
-    least = max((1 << 18) // width, 2048 * (8 if in_bytes else 1))
-    if count >= 512 and count * width * (width + 32) > _WORTH_TWO_THREADS:
-        least = min(least, (count + 1) // 2)
-    most = min((1 << 22) // width * 4, 4_000_000_000 // width**2, _MOST_BYTE_ROWS)
-    rows = max(least, min(count // 8, most))
-    summarise = partial(_chunk_products, in_bytes=in_bytes, single=single)
-    return _fold(block, rows, summarise, threaded=not _uses_blas(width))
-
-
-def _uses_blas(width: int) -> bool:
-    """Tell whether the products go to BLAS in pieces that it will spread over the cores itself."""
-    return width >= (_VERY_WIDE if _kernels.backend().isa else _WIDE_FOR_NUMPY)
+    if in_bands:
+        rows = min(max(2048, 2 * _MOST_WORK // (width * bands.BAND)), _MOST_BYTE_ROWS)
+    else:
+        least = max((1 << 18) // width, 2048 * (8 if in_bytes else 1))
+        if count >= 512 and count * width * (width + 32) > _WORTH_TWO_THREADS:
+            least = min(least, (count + 1) // 2)
+        most = min((1 << 24) // width, 2 * _MOST_WORK // width**2, _MOST_BYTE_ROWS)
+        rows = max(least, min(max(count // 8, 8 * width), most))
+    summarise = partial(_chunk_products, in_bands=in_bands, in_bytes=in_bytes, single=single)
+    with one_blas_thread(when=not _kernels.backend().isa):
+        return _fold(block, rows, summarise, threaded=not in_bands)
 
 
 def _has_bytes(X: Array) -> bool:
@@ -137,10 +139,10 @@ def _has_bytes(X: Array) -> bool:
     return bool(sample.min() >= 0 and sample.max() <= 255 and not (sample % 1).any())
 
 
-def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
+def _chunk_products(block: Block, in_bands: bool, in_bytes: bool, single: bool) -> Scatter:
     X, weights = block.X, block.weights
     width = X.shape[1]
-    kernels = _kernels.twin("moments") if _uses_blas(width) else _kernels.moments
+    kernels = bands if in_bands else _kernels.moments
     if in_bytes:
         shift = np.full(width, -128.0 if X.dtype == np.int8 else 0.0)
         offset, products = np.empty(width), np.empty((width, width))
@@ -152,7 +154,7 @@ def _chunk_products(block: Block, in_bytes: bool, single: bool) -> Scatter:
     squares = products.diagonal()
     largest = squares.max()
     if single and not (largest < np.inf and _is_representable(block, squares, 1e-24)):
-        return _chunk_products(block, in_bytes=False, single=False)
+        return _chunk_products(block, in_bands, in_bytes=False, single=False)
     if not largest < np.inf:
         _explain(block)
     _refuse_underflow(block, squares)

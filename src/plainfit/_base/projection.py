@@ -14,8 +14,8 @@ from plainfit._runtime.pool import even_slices, map_tasks
 # Work is counted in multiplications; reading a value costs about as much as this many.
 _READ_COST = 8
 _LEAST_TASK, _MOST_TASK = 1 << 22, 1 << 28
-_LEAST_SPARSE_TASK, _MOST_SPARSE_TASK = 1 << 16, 1 << 23  # stored values, rows and columns
-_SPARSE_DIRECTIONS = 8  # that the kernel takes in one pass
+_LEAST_SPARSE_TASK, _MOST_SPARSE_TASK = 1 << 16, 1 << 23  # stored values and rows
+SPARSE_DIRECTIONS = 8  # that the kernel takes in one pass
 _SAMPLE_ROWS = 64
 _WORTH_SKIPPING = 48  # columns
 
@@ -89,19 +89,24 @@ def _score_sparse(
 ) -> bool:
     values = X.data.astype(np.float64, copy=False)
     count, outputs = scores.shape
+    if X.shape[1] != directions.shape[1] or len(offsets) != outputs:
+        raise ValueError("The model's arrays do not match each other in shape.")
+    if scale is not None:
+        directions = directions / scale
+    if centre.any():
+        offsets = offsets - np.einsum("kn,n->k", directions, centre)
 
     def score(task: tuple[slice, slice]) -> bool:
         rows, some = task
         csr = values, X.indices, X.indptr[rows.start : rows.stop + 1]
-        affine = centre, scale, directions[some], offsets[some]
+        affine = directions[some], offsets[some]
         return _kernels.projection.project_sparse(*csr, *affine, scores[rows, some])
 
-    work = len(values) + sum(X.shape)
-    strips = [slice(k, k + _SPARSE_DIRECTIONS) for k in range(0, outputs, _SPARSE_DIRECTIONS)]
+    work = len(values) + count
+    strips = [slice(k, k + SPARSE_DIRECTIONS) for k in range(0, outputs, SPARSE_DIRECTIONS)]
     if work * len(strips) < _LEAST_SPARSE_TASK:
         return score((slice(0, count), slice(None)))
     # Each task lays out its own directions, so rows are cut only where strips are too few.
     parts = max(2 if len(strips) < 4 else 1, work // _MOST_SPARSE_TASK)
     tasks = [(rows, some) for some in strips for rows in even_slices(count, -(-count // parts))]
-    with one_blas_thread(when=not _kernels.backend().isa):
-        return all(map_tasks(score, tasks))
+    return all(map_tasks(score, tasks))

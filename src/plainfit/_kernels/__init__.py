@@ -17,6 +17,7 @@ from plainfit._runtime.settings import choice
 if TYPE_CHECKING:
     from plainfit._kernels.native import (
         descent,
+        eigenpairs,
         factors,
         markup,
         moments,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "descent",
+    "eigenpairs",
     "factors",
     "markup",
     "moments",

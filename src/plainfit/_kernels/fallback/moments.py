@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Panels = Iterator[tuple[NDArray[Any], NDArray[Any]]]
 
 # So many products of values from -128 to 127 sum exactly in float32.
 EXACT_ROWS = 1024
@@ -45,55 +46,72 @@ def centred_products(
     offset: Floats,
     products: Floats,
     single: bool,
+    first: int = 0,
 ) -> None:
-    """Write the centred sums of products. With `single`, short runs are summed in float32."""
+    """Write the centred sums of products. With `single`, short runs are summed in float32.
+
+    It leaves products[:first, :first] alone, so that threads can share one matrix.
+    """
     total = len(X) if weights is None else weights.sum()
     dtype = np.float32 if single else np.float64
     rows = max(4 * EXACT_ROWS, PANEL_CELLS // len(shift))
-    offset[:] = products[:] = 0
     with np.errstate(all="ignore"):
         # Subtracting is quicker with nothing to convert.
         rounded: Floats = shift.astype(dtype if X.dtype == dtype and y is None else np.float64)
-        for panel, roots in _panels(X, y, weights, rounded, dtype, rows):
-            offset += roots @ panel
-            products += panel.T @ panel
-        offset /= total
-        products -= total * np.outer(offset, offset)
-        offset += rounded - shift
+        sums, band = _sum_products(_panels(X, y, weights, rounded, dtype, rows), products, first)
+        band -= np.outer(sums[first:] / total**0.5, sums / total**0.5)
+        offset[:] = sums / total + (rounded - shift)
+    products[:first, first:] = band[:, :first].T
 
 
-def byte_products(X: NDArray[Any], shift: Floats, offset: Floats, products: Floats) -> bool:
+def byte_products(
+    X: NDArray[Any], shift: Floats, offset: Floats, products: Floats, first: int = 0
+) -> bool:
     """Do the same in exact integers, if all of X - shift is whole and from 0 to 255.
 
     Returns False otherwise. X may have up to 65,536 rows.
     """
-    sums, raw = np.zeros(offset.shape), np.zeros(products.shape)
-    for start in range(0, len(X), EXACT_ROWS):
-        block = X[start : start + EXACT_ROWS]
-        if block.dtype != np.uint8 or shift.any():
-            values = block - shift
-            with np.errstate(invalid="ignore"):
-                block = values.astype(np.uint8)
-            if not np.array_equal(block, values):
-                return False
-        panel = np.subtract(block, 128, dtype=np.float32)
-        sums += np.ones(len(panel), np.float32) @ panel
-        raw += panel.T @ panel
+    blocks = [X[start : start + EXACT_ROWS] for start in range(0, len(X), EXACT_ROWS)]
+    if (X.dtype != np.uint8 or shift.any()) and not all(_is_bytes(b - shift) for b in blocks):
+        return False
+    middle = (shift + 128).astype(np.float32)
+    panels = (np.subtract(block, middle, dtype=np.float32) for block in blocks)
+    sums, band = _sum_products(((p, np.ones(len(p), p.dtype)) for p in panels), products, first)
     offset[:] = (sums + 128 * len(X)) / len(X)
-    products[:] = (len(X) * raw - np.outer(sums, sums)) / len(X)
+    band[:] = (len(X) * band - np.outer(sums[first:], sums)) / len(X)
+    products[:first, first:] = band[:, :first].T
     return True
+
+
+def _is_bytes(values: Floats) -> bool:
+    with np.errstate(invalid="ignore"):
+        return np.array_equal(values.astype(np.uint8), values)
+
+
+def _sum_products(panels: Panels, products: Floats, first: int) -> tuple[Floats, Floats]:
+    """Return the column sums, and the rows of `products` from `first`, filled in."""
+    sums, band = np.zeros(len(products)), products[first:]
+    band[:] = 0
+    for panel, roots in panels:
+        before, own = panel[:, :first], panel[:, first:]
+        sums += roots @ panel
+        band[:, :first] += own.T @ before
+        band[:, first:] += own.T @ own
+    return sums, band
 
 
 def _panels(
     X: NDArray[Any], y: Floats | None, weights: Floats | None, shift: Floats, dtype: Any, rows: int
-) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+) -> Panels:
     """Yield runs of shifted rows, each times the root of its weight, and those roots."""
     rows, width = min(len(X), max(1, rows)), X.shape[1]
+    is_ready = X.dtype == dtype and y is None and weights is None and not shift.any()
     room = np.empty_like(X, dtype, shape=(rows, len(shift)))
     for start in range(0, len(X), rows):
         part = slice(start, start + rows)
-        panel = room[: len(X[part])]
-        np.subtract(X[part], shift[:width], out=panel[:, :width])
+        panel = X[part] if is_ready else room[: len(X[part])]
+        if not is_ready:
+            np.subtract(X[part], shift[:width], out=panel[:, :width])
         if y is not None:
             np.subtract(y[part], shift[width:], out=panel[:, width:])
         roots = np.ones(len(panel), dtype)

@@ -51,19 +51,16 @@ def project_sparse(
     values: NDArray[np.float64],
     indices: NDArray[Any],
     indptr: NDArray[Any],
-    centre: NDArray[np.float64],
-    scale: NDArray[np.float64] | None,
     directions: NDArray[np.float64],
     offsets: NDArray[np.float64],
     out: NDArray[Any],
 ) -> bool:
-    """Do the same for CSR rows, in float64. `indptr` may be a slice, and `out` some columns."""
+    """Do the same for CSR rows with no centre or scale. `indptr` and `out` may be slices."""
     from scipy.sparse import csr_array
 
     stored = slice(indptr[0], indptr[-1])
-    X = csr_array((len(out), len(centre)))
+    X = csr_array((len(out), directions.shape[1]))
     X.data, X.indices, X.indptr = values[stored], indices[stored], indptr - indptr[0]
     with np.errstate(all="ignore"):
-        weights = np.ascontiguousarray((directions if scale is None else directions / scale).T)
-        np.add(X @ weights, offsets - centre @ weights, out=out)
+        np.add(X @ directions.T, offsets, out=out)
     return bool(np.isfinite(out).all())

@@ -19,10 +19,12 @@ def centred_products(
     offset: NDArray[np.float64],
     products: NDArray[np.float64],
     single: bool,
+    first: int = 0,
 ) -> None: ...
 def byte_products(
     X: NDArray[Any],
     shift: NDArray[np.float64],
     offset: NDArray[np.float64],
     products: NDArray[np.float64],
+    first: int = 0,
 ) -> bool: ...

@@ -49,10 +49,11 @@ cdef struct Table:
     Py_ssize_t width  # of X and y together
 
 cdef struct Sums:
-    Py_ssize_t width, stride, groups, panels
+    Py_ssize_t width, first, stride, groups, panels
     void* panel  # (DEPTH, stride)
     void* running  # for each strip of columns, the rows from its diagonal down
-    double* products  # (width, width)
+    double* products  # (width, width), of which rows and columns from `first` are wanted
+    Py_ssize_t products_row
     double* column_sums
     int32_t* steps  # (groups, DEPTH): where in the panel each group is not all zeros
     int32_t* step_counts
@@ -89,19 +90,20 @@ cdef void load(
 
 
 cdef Sums sums_for(
-    const Table* table, Py_ssize_t item_size, Py_ssize_t panel_rows, double* column_sums,
-    double* products, Memory memory,
+    const Table* table, Py_ssize_t item_size, Py_ssize_t panel_rows, double[::1] column_sums,
+    double[:, :] products, Py_ssize_t first, Memory memory,
 ) except *:
     cdef Py_ssize_t width = table.width, strip = STRIP_BYTES // item_size, cells = 0, left = 0
     cdef Sums sums
-    sums.width, sums.products, sums.column_sums, sums.panels = width, products, column_sums, 0
+    sums.width, sums.first, sums.panels, sums.column_sums = width, first, 0, &column_sums[0]
+    sums.products, sums.products_row = &products[0, 0], products.strides[0] // 8
     # An odd number of cache lines to a row spreads a strip evenly over the cache.
     sums.stride = round_up(width + 1, 64 // item_size)
     if width > strip:
         sums.stride |= 64 // item_size
     sums.groups = width // TILE_ROWS + 1
     while left < width:
-        cells += (width + 1 - left) * strip
+        cells += (width + 1 - max(left, first)) * strip
         left += strip
     sums.panel = memory.zeros(DEPTH * sums.stride * item_size)
     sums.running = memory.zeros(cells * item_size)
@@ -130,14 +132,18 @@ cdef inline Py_ssize_t group_end(const Sums* sums, Py_ssize_t group) noexcept no
     return sums.width + 1 - (sums.groups - 1 - group) * TILE_ROWS
 
 
+cdef inline Py_ssize_t group_of(const Sums* sums, Py_ssize_t column) noexcept nogil:
+    return sums.groups - 1 - (sums.width - column) // TILE_ROWS
+
+
 cdef bint list_steps(Sums* sums, const number* panel, Py_ssize_t depth) noexcept nogil:
     """Find where each group is not all zeros, and say whether that saves enough work."""
-    cdef Py_ssize_t stride = sums.stride, total = 0, group, count, k
+    cdef Py_ssize_t stride = sums.stride, total = 0, saved = 0, group, count, k
     cdef const char* first
     cdef int32_t* steps
     cdef uint64_t word, bits
     cdef size_t i
-    for group in range(sums.groups):
+    for group in range(group_of(sums, sums.first), sums.groups):
         first = <const char*> (panel + max(0, group_end(sums, group) - TILE_ROWS))
         steps, count = sums.steps + group * DEPTH, 0
         for k in range(depth):
@@ -148,8 +154,9 @@ cdef bint list_steps(Sums* sums, const number* panel, Py_ssize_t depth) noexcept
             steps[count] = <int32_t> (k * stride)
             count += bits != 0
         sums.step_counts[group] = <int32_t> count
-        total += count
-    return total < 0.8 * sums.groups * depth
+        saved += depth - count
+        total += depth
+    return saved > 0.2 * total
 
 
 cdef void add_panel(
@@ -163,8 +170,8 @@ cdef void add_panel(
         sums.skipping = list_steps(sums, panel, depth)
     move_lines(sums.ahead, sums.lines, sums.panel_step)
     while left < width:
-        top = left
-        for group in range(sums.groups - 1 - (width - left) // TILE_ROWS, sums.groups):
+        top = max(left, sums.first)
+        for group in range(group_of(sums, top), sums.groups):
             end = group_end(sums, group)
             count = sums.step_counts[group] if sums.skipping else depth
             if count:
@@ -187,14 +194,12 @@ cdef void settle(Sums* sums, number* running) noexcept nogil:
     """Move the running sums to the result."""
     cdef Py_ssize_t width = sums.width, strip = STRIP_BYTES // sizeof(number), left = 0, i, j
     cdef double* row
-    if sums.panels <= RUN:
-        memset(sums.products, 0, width * width * sizeof(double))
-        memset(sums.column_sums, 0, width * sizeof(double))
+    cdef bint is_first = sums.panels <= RUN
     while left < width:
-        for i in range(left, width + 1):
-            row = (sums.products + i * width if i < width else sums.column_sums) + left
+        for i in range(max(left, sums.first), width + 1):
+            row = (sums.products + i * sums.products_row if i < width else sums.column_sums) + left
             for j in range(min(strip, width - left)):
-                row[j] += running[j]
+                row[j] = running[j] if is_first else row[j] + running[j]
             memset(running, 0, STRIP_BYTES)
             running += strip
         left += strip
@@ -271,14 +276,15 @@ cdef bint add_bytes(
 
 cdef void centre(Sums* sums, double total, bint exact) noexcept nogil:
     """Turn the sums about the shift into the mean, and the whole symmetric matrix about it."""
-    cdef Py_ssize_t width = sums.width, top, i, j
+    cdef Py_ssize_t width = sums.width, step = sums.products_row, top, i, j
     cdef double bias = PACKED_BIAS if exact else 0, own
     cdef double* column_sums = sums.column_sums
     cdef double* products = sums.products
     cdef double* row
     for i in range(width):
         column_sums[i] += bias * total
-        row, own = products + i * width, column_sums[i]
+    for i in range(sums.first, width):
+        row, own = products + i * step, column_sums[i]
         if exact:  # whole numbers below 2**53, so only the division rounds
             for j in range(i + 1):
                 row[j] = (total * (row[j] + bias * own) - own * column_sums[j]) / total
@@ -288,10 +294,10 @@ cdef void centre(Sums* sums, double total, bint exact) noexcept nogil:
                 row[j] -= own * column_sums[j]
     for i in range(width):
         column_sums[i] /= total
-    for top in range(0, width, 8):  # a cache line of each row at a time
+    for top in range(sums.first, width, 8):  # a cache line of each row at a time
         for j in range(min(top + 8, width)):
             for i in range(max(top, j + 1), min(top + 8, width)):
-                products[j * width + i] = products[i * width + j]
+                products[j * step + i] = products[i * step + j]
 
 
 def centred_squares(
@@ -327,11 +333,11 @@ def centred_squares(
 
 def centred_products(
     X, y, const double[::1] weights, const double[::1] shift, double[::1] offset,
-    double[:, ::1] products, bint single,
+    double[:, :] products, bint single, Py_ssize_t first=0,
 ):
     cdef Memory memory = Memory()
     cdef Table table = table_of(X, y, weights)
-    cdef Sums sums = sums_for(&table, 4 if single else 8, DEPTH, &offset[0], &products[0, 0], memory)
+    cdef Sums sums = sums_for(&table, 4 if single else 8, DEPTH, offset, products, first, memory)
     cdef float* rounded = memory.floats(shift) if single else NULL
     cdef Py_ssize_t j
     with nogil:
@@ -343,10 +349,12 @@ def centred_products(
             centre(&sums, add_floats(&table, &sums, &shift[0]), False)
 
 
-def byte_products(X, const double[::1] shift, double[::1] offset, double[:, ::1] products):
+def byte_products(
+    X, const double[::1] shift, double[::1] offset, double[:, :] products, Py_ssize_t first=0
+):
     cdef Memory memory = Memory()
     cdef Table table = table_of(X, None, None)
-    cdef Sums sums = sums_for(&table, 4, DEPTH * PACKED_BYTES, &offset[0], &products[0, 0], memory)
+    cdef Sums sums = sums_for(&table, 4, DEPTH * PACKED_BYTES, offset, products, first, memory)
     cdef void* stage = memory.zeros(STAGE_ROWS * sums.stride * sizeof(double))
     cdef uint32_t* biased = <uint32_t*> memory.zeros(DEPTH * sums.stride * 4 if PACKED_BIAS else 0)
     cdef float* rounded = memory.floats(shift)

@@ -15,8 +15,6 @@ def project_sparse(
     values: NDArray[np.float64],
     indices: NDArray[Any],
     indptr: NDArray[Any],
-    centre: NDArray[np.float64],
-    scale: NDArray[np.float64] | None,
     directions: NDArray[np.float64],
     offsets: NDArray[np.float64],
     out: NDArray[Any],

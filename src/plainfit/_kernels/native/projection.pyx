@@ -1,10 +1,9 @@
 """Scores of rows along directions. The NumPy twin documents the arguments."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from plainfit._kernels.native.rows cimport (
     FLOAT32,
-    INT64,
     Rows,
     columns_of,
     list_lines,
@@ -20,8 +19,6 @@ from plainfit._kernels.native.tiles cimport (
     multiply,
     real,
     round_up,
-    splat_double,
-    vdouble,
 )
 
 include "memory.pxi"
@@ -34,7 +31,7 @@ cdef enum:
     FEW_ROWS = 8  # up to here laying the directions out for tiles costs more than it saves
     FEW_FOR_COLUMNS = 16  # up to so many directions, turning columns into rows does not pay
     RUN = 512  # rows at a time, where the data lies by columns
-    RUNS = 6  # and columns
+    RUNS = 8  # and columns
     LINE = 8  # doubles in a cache line
 
 
@@ -58,22 +55,6 @@ cdef inline Py_ssize_t pieces_of(Py_ssize_t size, Py_ssize_t piece) noexcept nog
     return (size + piece - 1) // piece
 
 
-cdef Affine affine_of(
-    const double[::1] centre, const double[::1] scale, directions, const double[::1] offsets,
-    Py_ssize_t width, Py_ssize_t outputs,
-) except *:
-    cdef Affine affine = Affine(&centre[0], NULL, rows_of(directions), &offsets[0])
-    if scale is not None:
-        affine.scale = &scale[0]
-    if not (
-        width == centre.shape[0] == affine.directions.width
-        and (scale is None or scale.shape[0] == width)
-        and outputs == affine.directions.count == offsets.shape[0]
-    ):
-        raise ValueError("The model's arrays do not match each other in shape.")
-    return affine
-
-
 cdef void load(
     real* out, Py_ssize_t out_row, const Rows* rows, Py_ssize_t start, Py_ssize_t count,
     const real* shift,
@@ -87,7 +68,7 @@ cdef inline void lay_out(
 ) noexcept nogil:
     """Write `lanes` scaled directions as the columns of `strip`, and their offsets.
 
-    The offsets make up for whatever part of the centre is not `subtracted` from the rows.
+    The offsets make up for what rounding left of the centre when it was `subtracted`.
     """
     cdef const Rows* directions = &affine.directions
     cdef Py_ssize_t count = min(lanes, directions.count - first), top, j, k
@@ -104,7 +85,7 @@ cdef inline void lay_out(
         load[double](&stage[0][0], 64, &turned, top, min(32, turned.count - top), zeros)
         for j in range(top, min(top + 32, turned.count)):
             factor = 1 / affine.scale[j] if affine.scale else 1
-            rest = (affine.centre[j] - (subtracted[j] if subtracted else 0)) * factor
+            rest = (affine.centre[j] - subtracted[j]) * factor
             for k in range(lanes):
                 strip[j * lanes + k] = <real> (stage[j - top][k] * factor)
                 sums[k] -= stage[j - top][k] * rest
@@ -142,35 +123,37 @@ cdef int by_dots(const Rows* rows, const Affine* affine, real* out, Memory memor
 
 cdef int by_columns(const Rows* rows, const Affine* affine, real* out, Memory memory) except -1:
     """Work on the transposes, so that each column is read in long runs."""
-    cdef const Rows* directions = &affine.directions
-    cdef Py_ssize_t outputs = directions.count, stride = RUN + LINE, start = 0
-    cdef Py_ssize_t across = directions.column_stride // 8, piece, left, depth, i, j, k
-    cdef double* zeros = <double*> memory.zeros((1 + RUNS + outputs) * stride * sizeof(double))
-    cdef double* panel = zeros + stride
-    cdef double* scores = panel + RUNS * stride
-    cdef double centre, factor
+    cdef Py_ssize_t width = rows.width, outputs = affine.directions.count, stride = RUN + 2 * LINE
+    cdef Py_ssize_t start = 0, piece, left, depth, i, j, k
+    cdef real* zeros = <real*> memory.zeros((RUN + width) * sizeof(real))
+    cdef real* weights = <real*> memory.zeros(outputs * width * sizeof(real))
+    cdef real* panel = <real*> memory.zeros((RUNS + outputs) * stride * sizeof(real))
+    cdef real* scores = panel + RUNS * stride
+    cdef real centre, rest, factor
     cdef int finite = 1
     cdef Rows turned
     with nogil:
+        load(weights, width, &affine.directions, 0, outputs, zeros)
         while start < rows.count:
             turned = columns_of(rows, start, min(<Py_ssize_t> RUN, rows.count - start))
-            for piece in range(pieces_of(rows.width, RUNS)):
+            for piece in range(pieces_of(width, RUNS)):
                 left = piece * RUNS
-                depth = min(<Py_ssize_t> RUNS, rows.width - left)
+                depth = min(<Py_ssize_t> RUNS, width - left)
                 load(panel, stride, &turned, left, depth, zeros)
                 for j in range(depth):
-                    centre = affine.centre[left + j]
-                    factor = 1 / affine.scale[left + j] if affine.scale else 1
-                    for i in range(j * stride, j * stride + turned.width):
-                        panel[i] = (panel[i] - centre) * factor
+                    centre = <real> affine.centre[left + j]
+                    rest = <real> (affine.centre[left + j] - centre)
+                    factor = <real> (1 / affine.scale[left + j]) if affine.scale else 1
+                    if centre or affine.scale:
+                        for i in range(j * stride, j * stride + turned.width):
+                            panel[i] = (panel[i] - centre - rest) * factor
                 multiply(
-                    scores, stride, <const double*> directions.data + left * across,
-                    directions.row_stride // 8, across, panel, stride, depth, outputs,
+                    scores, stride, weights + left, width, 1, panel, stride, depth, outputs,
                     turned.width, left > 0,
                 )
             for k in range(outputs):
                 for i in range(turned.width):
-                    out[i * outputs + k] = <real> (scores[k * stride + i] + affine.offsets[k])
+                    out[i * outputs + k] = scores[k * stride + i] + <real> affine.offsets[k]
             for i in range(turned.width * outputs):
                 finite &= out[i] - out[i] == 0
             out += turned.width * outputs
@@ -278,68 +261,19 @@ def project(
     X, const double[::1] centre, const double[::1] scale, directions, const double[::1] offsets, out
 ):
     cdef Rows rows = rows_of(X), scores = rows_of(out)
-    cdef Affine affine = affine_of(centre, scale, directions, offsets, rows.width, scores.width)
+    cdef Affine affine = Affine(&centre[0], NULL, rows_of(directions), &offsets[0])
+    if scale is not None:
+        affine.scale = &scale[0]
+    if not (
+        rows.width == centre.shape[0] == affine.directions.width
+        and (scale is None or scale.shape[0] == rows.width)
+        and scores.width == affine.directions.count == offsets.shape[0]
+        and scores.count == rows.count
+    ):
+        raise ValueError("The model's arrays do not match each other in shape.")
     if scores.kind == FLOAT32:
         return fill(&rows, &affine, <float*> scores.data) == 1
     return fill(&rows, &affine, <double*> scores.data) == 1
 
 
-cdef inline int64_t index_at(const Rows* indices, Py_ssize_t place) noexcept nogil:
-    if indices.kind == INT64:
-        return (<const int64_t*> indices.data)[place]
-    return (<const int32_t*> indices.data)[place]
-
-
-cdef int score_sparse(
-    const double* values, Rows indices, Rows indptr, const double* strip, const double* offsets,
-    real* out, Py_ssize_t out_row, Py_ssize_t outputs,
-) noexcept nogil:
-    cdef Py_ssize_t vectors = LINE * sizeof(double) // VECTOR_BYTES, i, place, v, k
-    cdef const vdouble* weights
-    cdef vdouble sums[4]
-    cdef double scores[LINE]
-    cdef int finite = 1
-    for i in range(indptr.width - 1):
-        for v in range(vectors):
-            sums[v] = (<const vdouble*> offsets)[v]
-        for place in range(index_at(&indptr, i), index_at(&indptr, i + 1)):
-            weights = <const vdouble*> (strip + index_at(&indices, place) * LINE)
-            for v in range(vectors):
-                sums[v] += splat_double(values[place]) * weights[v]
-        for v in range(vectors):
-            (<vdouble*> scores)[v] = sums[v]
-        for k in range(LINE):
-            if k < outputs:
-                out[k] = <real> scores[k]
-                finite &= out[k] - out[k] == 0
-        out += out_row
-    return finite
-
-
-def project_sparse(
-    const double[::1] values, indices, indptr, const double[::1] centre, const double[::1] scale,
-    directions, const double[::1] offsets, out,
-):
-    cdef Rows columns = rows_of(indices), starts = rows_of(indptr), scores = rows_of(out)
-    cdef Py_ssize_t width = centre.shape[0], piece, first, count
-    cdef Affine affine = affine_of(centre, scale, directions, offsets, width, scores.width)
-    cdef Memory memory = Memory()
-    cdef double* strip = <double*> memory.zeros((width + 1) * LINE * sizeof(double))
-    cdef double* added = strip + width * LINE
-    cdef int finite = 1
-    with nogil:
-        for piece in range(pieces_of(scores.width, LINE)):
-            first = piece * LINE
-            lay_out[double](strip, added, LINE, &affine, first, NULL)
-            count = min(<Py_ssize_t> LINE, scores.width - first)
-            if scores.kind == FLOAT32:
-                finite &= score_sparse(
-                    &values[0], columns, starts, strip, added, <float*> scores.data + first,
-                    scores.row_stride // 4, count,
-                )
-            else:
-                finite &= score_sparse(
-                    &values[0], columns, starts, strip, added, <double*> scores.data + first,
-                    scores.row_stride // 8, count,
-                )
-    return finite == 1
+include "projection_sparse.pxi"

@@ -124,6 +124,21 @@ cdef inline void load_rows(
         convert_rows(out, out_row, <const int64_t*> first, rows, count, shift)
 
 
+cdef inline void load_columns(
+    double* out, Py_ssize_t out_column, const Rows* rows, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    """out[j, :count] = column j of the rows from `start`."""
+    cdef Rows turned = Rows(NULL, rows.width, 0, rows.column_stride, rows.row_stride, rows.kind)
+    cdef double no_shift[128]
+    cdef Py_ssize_t top
+    for top in range(128):
+        no_shift[top] = 0
+    for top in range(0, count, 128):
+        turned.data = rows.data + (start + top) * rows.row_stride
+        turned.width = min(count - top, 128)
+        load_rows(out + top, out_column, &turned, 0, rows.width, &no_shift[0])
+
+
 cdef inline void list_lines(
     const char** lines, Py_ssize_t room, const Rows* rows, Py_ssize_t count
 ) noexcept nogil:
@@ -132,6 +147,9 @@ cdef inline void list_lines(
     cdef Py_ssize_t run = 0, line = 0, credit = 0, i
     if rows.row_stride < rows.column_stride:  # each column is a run of its own
         runs, run_stride = rows.width, rows.column_stride
+    elif rows.row_stride > rows.width * rows.column_stride + 64:  # so is each row
+        runs, run_stride = count, rows.row_stride
+        per_run = rows.width * rows.column_stride // 64 + 1
     if rows.count <= count or per_run <= 0:
         per_run = 0
     for i in range(room):

@@ -1,31 +1,46 @@
-"""The largest eigenvalues of a matrix of products, without paying for all the others."""
+"""The largest eigenvalues of a matrix of products, without paying for all the others.
+
+Costs are counted in multiplications, from shapes alone, so equal calls take equal steps.
+"""
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._base.parameters import make_rng
-from plainfit.models.pca.spectrum import Request
+from plainfit._base.projection import project
+from plainfit._runtime.blas import one_blas_thread
+from plainfit.models.pca.spectrum import RESOLVED, Request
 
-_LEAST_SIZE = 256  # below this LAPACK is quicker than any iteration
-# At these sizes only `eigh` wakes OpenBLAS's threads, which then spin against ours for 0.1 s.
-_WAKES_BLAS = range(26, 41)
-_CLEAR = 1e-3  # of the largest value: below this, the tolerance no longer follows a value down
+BLOCK = 16  # so many vectors cost little more than reading a dense matrix does
+_LEAST_ITERATED = 256
+_SUITS_KERNEL = range(24, 2048)  # a larger matrix leaves the cache, and LAPACK has threads
+_CLOSE = 1e-4  # residuals of this size leave about 6 digits in the variances
+_ROUNDING = 4e-15  # of the largest value
 
-Multiply = Callable[[Array], Array]  # gives rows @ matrix
+
+class Operator(NamedTuple):
+    """A symmetric matrix with no negative eigenvalue, known by its products."""
+
+    multiply: Callable[[Array], Array]  # gives rows @ matrix
+    size: int
+    trace: float
+    cost: float  # of multiplying one row
+    block: int = BLOCK  # how many rows to multiply at a time
 
 
-class _Step(NamedTuple):
+class _Estimate(NamedTuple):
     values: Array
-    vectors: Array
-    used: int  # products so far
-    needed: int  # products that are likely still to come
+    turns: Array  # times the basis, they give the vectors
+    basis: Array
+    error: float  # the largest residual over its value
+    rows: int  # multiplied so far
+    cost: float
 
 
 def every(matrix: Array) -> tuple[Array, Array]:
@@ -33,112 +48,162 @@ def every(matrix: Array) -> tuple[Array, Array]:
 
     For a symmetric matrix with no negative eigenvalue this is its SVD, by LAPACK's fastest route.
     """
-    if len(matrix) in _WAKES_BLAS:
-        return np.linalg.svd(matrix)[1:]
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = np.linalg.eigh(matrix.astype(np.float64, copy=False))
     return values[::-1], vectors.T[::-1]
 
 
 def enough(matrix: Array, request: Request) -> tuple[Array, Array]:
     """Return at least the eigenpairs asked for, to the request's tolerance."""
-    if is_few(request, len(matrix)):
-        worth = 5 * len(matrix) // block_size(request)  # products that take as long as `every`
-        for step in _iterate(lambda rows: rows @ matrix, len(matrix), request):
-            if step.needed == 0:
-                return step.values, step.vectors
-            # The first estimate of the work ahead comes from a random start, and is too gloomy.
-            if step.used + step.needed > worth and step.used > 2:
-                break
+    size, wanted = len(matrix), request.n_components
+    if isinstance(wanted, float):
+        return _directly(matrix, size, wanted)
+    if wanted and size >= _LEAST_ITERATED:
+        operator = Operator(lambda rows: project(matrix, rows).T, size, matrix.trace(), size**2)
+        room, budget = _room(wanted, BLOCK), _cost_directly(size, wanted)
+        if 2 * room * _cost_of_row(operator, room) < budget:
+            found = _by_iterating(operator, request, budget)
+            if found:
+                return found
+    return _directly(matrix, min(wanted or size, size))
+
+
+def _directly(matrix: Array, count: int, share: float = np.inf) -> tuple[Array, Array]:
+    size = len(matrix)
+    if size in _SUITS_KERNEL and (min(count / size, share) < 1 or size <= 1000) and matrix.trace() > 0:
+        values, vectors = np.empty(count), np.empty((count, size))
+        matrix = np.ascontiguousarray(matrix, np.float64)
+        count = _kernels.eigenpairs.largest(matrix, share, values, vectors)
+        values, vectors = values[:count], vectors[:count]
+        slant = vectors @ vectors.T - np.eye(count)
+        worst = np.abs(slant).max() if count else np.inf
+        if worst < 1e-7:  # one step squares it
+            return values, vectors if worst < 1e-12 else vectors - slant / 2 @ vectors
     return every(matrix)
 
 
-def approximate(
-    multiply: Multiply, size: int, request: Request, products: int
-) -> tuple[Array, Array]:
-    """Return the leading eigenpairs as well as about so many calls of `multiply` can find them."""
-    (last,) = deque(_iterate(multiply, size, request, products), maxlen=1)
-    return last.values, last.vectors
+def singular(rows: Array) -> tuple[Array, Array, Array]:
+    """Return the squared singular values of rows, and their left and right vectors as rows."""
+    squares, left = _directly(rows @ rows.T, len(rows))
+    if squares[-1] > 1e-4 * squares[0]:  # so their products lose nothing that matters
+        return squares, left, left / np.sqrt(squares)[:, None] @ rows
+    right, values, left = np.linalg.svd(rows.T, full_matrices=False)
+    return values**2, left, right.T
 
 
-def by_deflation(multiply: Multiply, size: int, request: Request, products: int) -> Array:
+def spanning(operator: Operator, request: Request) -> Array:
     """Return unit rows that span the leading eigenvectors, however far apart their values are.
 
     Beside a far larger value, an iteration cannot see a small one. So those that it has found are
     taken out of the matrix, and it goes again.
     """
+    size = operator.size
     wanted, found = min(int(request.n_components or size), size), np.zeros((0, size))
 
     def outside(rows: Array) -> Array:
         return rows - rows @ found.T @ found if len(found) else rows
 
+    rest = operator._replace(multiply=lambda rows: outside(operator.multiply(outside(rows))))
     while len(found) < wanted:
-        rest = request._replace(n_components=wanted - len(found))
-        values, vectors = approximate(
-            lambda rows: outside(multiply(outside(rows))), size, rest, products
-        )
-        clear = values >= _CLEAR * values[0] if values[0] > 0 else slice(None)
-        found = np.linalg.qr(np.vstack([found, vectors[clear]]).T)[0].T
+        fewer = request._replace(n_components=wanted - len(found))
+        values, vectors = _by_iterating(rest, fewer) or every(rest.multiply(np.eye(size)))
+        clear = np.count_nonzero(values > RESOLVED * abs(values[0])) or len(values)
+        fresh = vectors[: min(int(clear), wanted - len(found))]
+        found = np.linalg.qr(np.vstack([found, fresh]).T)[0].T if len(found) else fresh
     return found
 
 
-def is_few(request: Request, size: int) -> bool:
-    """Tell whether so few eigenpairs are wanted that iterating may beat LAPACK."""
-    counted = isinstance(request.n_components, int)
-    return counted and size >= max(_LEAST_SIZE, 5 * block_size(request))
+def _room(count: int, block: int) -> int:
+    """Return how many vectors an iteration holds before it cuts them down to the best."""
+    return 2 * count + 8 * block
 
 
-def block_size(request: Request) -> int:
-    """Return how many vectors to iterate on: spare ones make the wanted ones converge sooner."""
-    count = int(request.n_components or 0)
-    return count + max(10, count // 2)
+def _cost_directly(size: int, count: int) -> float:
+    if _kernels.backend().isa and size in _SUITS_KERNEL:
+        return size * size * (size + 3.0 * count)
+    return 3.0 * size * size * (size + 600)
 
 
-def _iterate(
-    multiply: Multiply, size: int, request: Request, most: int = 1 << 20
-) -> Iterator[_Step]:
-    """Subspace iteration from a random start, sped up by Chebyshev polynomials."""
-    count, tolerance = min(int(request.n_components or size), size), request.tolerance
-    start = make_rng(request.random_state).standard_normal((min(size, block_size(request)), size))
-    rows, used = multiply(start), 1
-    rows /= np.abs(rows).max() or 1  # or their squares could overflow
+def _cost_of_row(operator: Operator, held: int) -> float:
+    """Return the cost of multiplying a row, and of setting it at right angles to those held."""
+    return operator.cost + operator.size * (3 * held + 500)
+
+
+def _by_iterating(
+    operator: Operator, request: Request, budget: float | None = None
+) -> tuple[Array, Array] | None:
+    """Return the eigenpairs asked for, or None if solving directly is quicker.
+
+    With no budget there is no other way, so a slow iteration may stop once it is close.
+    """
+    with one_blas_thread():
+        for found in _lanczos(operator, request):
+            values, block = found.values, operator.block
+            is_slow = budget is None and found.rows > 2 * _room(len(values), block)
+            tolerance = _CLOSE if is_slow else request.tolerance
+            if found.error <= tolerance:
+                # A block sees no more of a set of equal values than it has rows.
+                tied = values[block - 1 :] > (1 - 10 * tolerance) * values[: 1 - block]
+                above = values[block - 1 :] > (1 + tolerance) * values[-1] + RESOLVED * values[0]
+                if (tied & above).any():
+                    return _by_iterating(operator._replace(block=2 * block), request, budget)
+                return values * operator.trace, found.turns @ found.basis
+            if budget and found.cost > budget:
+                break
+    return None
+
+
+def _lanczos(operator: Operator, request: Request) -> Iterator[_Estimate]:
+    """Block Lanczos from a random start, with thick restarts. Values are shares of the trace.
+
+    It yields nothing if it would need a basis of nearly the matrix's own size.
+    """
+    size, block, rng = operator.size, operator.block, make_rng(request.random_state)
+    count = int(request.n_components or size)
+    room = _room(count, block)
+    if room + block > size:
+        return
+    basis, small = np.empty((room, size)), np.zeros((room, room))  # basis @ matrix @ basis.T
+    used = linked = rows = 0  # the next block's image has parts along basis[linked:used] alone
+    cost = checked = 0.0
+    ahead = _orthonormal(rng.standard_normal((block, size)))
+    while True:
+        newest = slice(used, used + block)
+        basis[newest], used, rows = ahead, used + block, rows + block
+        image = np.divide(operator.multiply(ahead), operator.trace or 1, dtype=np.float64)
+        small[newest, linked:used] = links = image @ basis[linked:used].T
+        image -= links @ basis[linked:used]
+        ahead, linked = _beyond(basis[:used], image, rng), newest.start
+        cost += block * _cost_of_row(operator, used)
+        is_full = used + block > room
+        kept = count + (used - count) // 3 if is_full else count
+        if is_full or (used > count + 2 * block and cost > checked + 2 * _cost_directly(used, kept)):
+            values, turns = _directly(small[:used, :used], kept)
+            checked = cost = cost + _cost_directly(used, kept)
+            residuals = np.linalg.norm(turns[:count, newest] @ (image @ ahead.T), axis=1)
+            floor = _ROUNDING * abs(values[0]) / request.tolerance + 1e-300
+            error = float((residuals / (abs(values[:count]) + floor)).max())
+            yield _Estimate(values[:count], turns[:count], basis[:used], error, rows, cost)
+        if is_full:
+            basis[:kept] = turns[:kept] @ basis[:used]
+            small[:] = 0
+            small[:kept, :kept] = np.diag(values[:kept])
+            used, linked = kept, 0
+
+
+def _beyond(basis: Array, rows: Array, rng: np.random.Generator) -> Array:
+    """Return unit rows at right angles to the basis and each other, that span what `rows` add."""
     while True:
         rows = _orthonormal(rows)
-        image = multiply(rows)
-        used += 1
-        values, rotation = every(image @ rows.T)
-        rows, image = rotation @ rows, rotation @ image
-        residuals = (image[:count] - values[:count, None] * rows[:count]) / (values[0] or 1)
-        shares = values[:count] / (values[0] or 1)
-        error = float((np.linalg.norm(residuals, axis=1) / (shares + _CLEAR)).max())
-        if error <= tolerance or not values[count - 1] > 1e-13 * values[0]:
-            yield _Step(values[:count], rows[:count], used, 0)
-            return
-        # The polynomial stays within 1 up to the block's smallest value, and soars above it.
-        half = max(values[-1], 1e-13 * values[0]) / 2
-        slowest, fastest = (math.acosh(values[i] / half - 1) + 1e-9 for i in (count - 1, 0))
-        needed = math.ceil(math.log(2 * error / tolerance) / slowest)
-        yield _Step(values[:count], rows[:count], used, needed)
-        if used >= most:
-            return
-        # Too high a degree, and the largest component would drown the rest in rounding.
-        safe = int(-1.25 * math.log(tolerance) / fastest)
-        degree = max(1, min(needed, safe, most - used, min(4, safe // 2) if used == 2 else 16))
-        previous, rows = rows, image / half - rows
-        for _ in range(degree - 1):
-            previous, rows = rows, 2 * (multiply(rows) / half - rows) - previous
-        used += degree - 1
+        overlap = project(basis, rows).T
+        rows = rows - project(basis.T, overlap).T
+        if (size := np.linalg.norm(overlap)) < 0.5:
+            return rows if size < 1e-8 else _orthonormal(rows)
+        rows += 1e-15 * rng.standard_normal(rows.shape)  # all that is left where they add nothing
 
 
 def _orthonormal(rows: Array) -> Array:
-    """Return unit rows at right angles that span the same space."""
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    rows = rows / np.where(lengths > 0, lengths, 1)
     # Whitening by small products is several times quicker than QR, where it is safe.
-    for _ in range(2):
-        values, vectors = every(rows @ rows.T)
-        if not values[-1] > 1e-12 * values[0]:
-            return np.linalg.qr(rows.T)[0].T
-        rows = vectors / np.sqrt(values)[:, None] @ rows
-        if values[-1] > 0.1 * values[0]:
-            break
-    return rows
+    values, vectors = every(rows @ rows.T)
+    if values[-1] > 1e-2 * values[0]:
+        return np.asarray(vectors / np.sqrt(values)[:, None] @ rows)
+    return np.linalg.qr(rows.T)[0].T

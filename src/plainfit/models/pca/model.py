@@ -23,9 +23,9 @@ from plainfit._base.parameters import check_bool, check_choice, check_int, check
 from plainfit._base.projection import project
 from plainfit._base.roles import Transformer
 from plainfit._base.scatter import Scatter
+from plainfit._runtime.blas import one_blas_thread
 from plainfit.models.covariance import require_rows
-from plainfit.models.pca import eigen, tall, wide
-from plainfit.models.pca.sparse import by_iteration
+from plainfit.models.pca import tall, wide
 from plainfit.models.pca.spectrum import Request, Spectrum, degrees_of_freedom, finish
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 SOLVERS = ("auto", "covariance", "svd", "gram", "randomized")
 _TINY = 2000  # cells
+_LIGHT = 1.5e9  # multiplications
 
 
 class PCA(Incremental, Transformer):
@@ -118,7 +119,8 @@ class PCA(Incremental, Transformer):
         if isinstance(source, Block):
             weight = source.n_rows if source.weights is None else source.weights.sum()
             require_rows(weight, 1, weighted=sample_weight is not None)
-        spectrum, scatter = self._solve(source, request)
+        with one_blas_thread(self.solver != "svd" and _is_light(source, request)):
+            spectrum, scatter = self._solve(source, request)
         columns = spectrum.columns
         require_rows(columns.weight, 1, weighted=sample_weight is not None)
         if isinstance(request.n_components, int) and request.n_components > columns.available:
@@ -233,9 +235,7 @@ class PCA(Incremental, Transformer):
         if solver != "svd":
             if not isinstance(source, Block):
                 raise ValueError(f"solver={solver!r} needs all rows in memory. Use 'auto'.")
-            if is_sparse(source.X):
-                if solver == "randomized":
-                    return by_iteration(source, request), None
+            if is_sparse(source.X) and solver == "gram":
                 source = source._replace(X=source.X.toarray())  # type: ignore[attr-defined]
             if (spectrum := wide.by_rows(source, request, solver, refine)) is not None:
                 return spectrum, None
@@ -288,13 +288,20 @@ class PCA(Incremental, Transformer):
         self._restore_scatter(len(self.mean_))
 
 
+def _is_light(source: RowSource, request: Request) -> bool:
+    """Tell whether what is left to BLAS and LAPACK is too little to be worth their threads."""
+    side = min(source.n_features, source.n_rows or source.n_features)
+    kept = request.n_components if isinstance(request.n_components, int) else side
+    return source.n_features * side * kept < _LIGHT
+
+
 def _quickest_solver(source: RowSource, request: Request) -> str:
     if not isinstance(source, Block):
         return "svd" if 0 < (source.n_rows or 0) < source.n_features else "covariance"
     rows, width = source.X.shape
     if isinstance(request.n_components, int):
         # A square matrix of the shorter side can cost more than a few passes with a thin one.
-        side, thin = min(rows, width), eigen.block_size(request)
+        side, thin = min(rows, width), request.n_components + max(10, request.n_components // 2)
         if side > max(2000, 50 * thin) and rows < 10 * width:
             return "randomized"
         if is_sparse(source.X) and rows * width * side > 2000 * source.X.size * thin:

@@ -20,7 +20,7 @@ from plainfit.models.pca.spectrum import (
 )
 
 _QUICK_QR = 1 << 22  # rows x columns², below which a whole QR takes about a millisecond
-_MOSTLY_PRODUCTS = 30  # rows a column, from which products take longer than decomposing them
+_MOSTLY_PRODUCTS = 10  # rows a column, from which products take longer than decomposing them
 
 
 def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Spectrum, Scatter]:
@@ -46,7 +46,8 @@ def _may_try_single(source: RowSource, request: Request) -> bool:
     width = source.n_features
     if source.dtype != np.float32 or width < WIDE or not request.n_components:
         return False
-    return eigen.is_few(request, width) or (source.n_rows or np.inf) >= _MOSTLY_PRODUCTS * width
+    is_few = isinstance(request.n_components, int) and request.n_components <= width / 4
+    return is_few or (source.n_rows or np.inf) >= _MOSTLY_PRODUCTS * width
 
 
 def by_svd(source: RowSource, request: Request) -> tuple[Spectrum, Scatter]:
