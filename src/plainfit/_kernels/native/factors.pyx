@@ -6,7 +6,7 @@ triangle so far. The panel is stored by column, so every loop runs along whole v
 
 from libc.math cimport copysign, sqrt
 
-from plainfit._kernels.native.rows cimport Rows, load_rows, rows_of
+from plainfit._kernels.native.rows cimport Rows, load_columns, rows_of
 from plainfit._kernels.native.tiles cimport (
     VECTOR_BYTES,
     aligned,
@@ -23,7 +23,6 @@ cdef enum:
     GROUP = 4  # columns that are reflected together
 
 cdef double TINY = 1e-300  # a smaller sum of squares has lost digits to underflow
-cdef double NO_SHIFT[HEIGHT]
 
 
 def inverse_root(const double[:, :] products, const double[::1] least, double[:, ::1] root):
@@ -49,14 +48,8 @@ def inverse_root(const double[:, :] products, const double[::1] least, double[:,
                 row[j] = 0
 
 
-cdef void load_columns(
-    double* panel, const Rows* rows, Py_ssize_t start, Py_ssize_t count
-) noexcept nogil:
-    cdef Rows turned = rows[0]
-    turned.data += start * rows.row_stride
-    turned.count, turned.width = rows.width, count
-    turned.row_stride, turned.column_stride = rows.column_stride, rows.row_stride
-    load_rows(panel, HEIGHT, &turned, 0, rows.width, NO_SHIFT)
+cdef void load(double* panel, const Rows* rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    load_columns(panel, HEIGHT, rows, start, count)
 
 
 cdef inline void reflect(
@@ -120,9 +113,9 @@ def centred_factor(
         factor[:, :] = 0
         while start < left.count:
             count = min(left.count - start, <Py_ssize_t> HEIGHT)
-            load_columns(panel, &left, start, count)
+            load(panel, &left, start, count)
             if left.width < width:
-                load_columns(panel + left.width * HEIGHT, &right, start, count)
+                load(panel + left.width * HEIGHT, &right, start, count)
             for i in range(HEIGHT):
                 roots[i] = 0 if i >= count else sqrt(weights[start + i]) if is_weighted else 1
             for j in range(width):
