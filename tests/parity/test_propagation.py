@@ -62,7 +62,8 @@ def random_dropout(rng, sizes, shape):
 
 def run(kernel, network, layers, examples, order, batch, rule, dropout=None, seconds=1.0):
     """Return the rows' losses, the weights and the first moments."""
-    weights, losses = pack(layers), np.empty(order.shape, np.float32)
+    weights = pack([layer[:-1] for layer in layers], [layer[-1] for layer in layers])
+    losses = np.empty(order.shape, np.float32)
     first, second = packed_zeros(network.sizes), packed_zeros(network.sizes)
     update = Update(rule, first=first)
     if rule > Rule.SUM:
@@ -87,6 +88,22 @@ def test_training_matches_the_twin(seed):
     layers, examples = random_layers(rng, sizes), random_examples(rng, rows, sizes, network.output)
     order = rng.integers(rows, size=(2, rows))
     dropout = random_dropout(rng, sizes, order.shape) if seed % 5 == 0 and sizes[2:] else None
+    ours, twin = (run(k, network, layers, examples, order, batch, rule, dropout) for k in KERNELS)
+    for got, wanted in zip(ours, twin, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-4 * np.abs(wanted).max(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("rule", Rule)
+@pytest.mark.parametrize(
+    ("sizes", "batch"),
+    [((9, 65, 1), 257), ((20, 33, 17, 4), 1_001), ((70, 17), 400), ((1_100, 5), 9)],
+)
+def test_batches_cut_into_shards_or_pieces_match_the_twin(sizes, batch, rule):
+    rng = np.random.default_rng([batch, rule])
+    network, rows = Architecture(sizes, Units.TANH, OUTPUTS[rule % 3]), 2 * batch + 1
+    layers, examples = random_layers(rng, sizes), random_examples(rng, rows, sizes, network.output)
+    order = rng.permutation(rows)[None]  # the last batch leaves all shards but one empty
+    dropout = random_dropout(rng, sizes, order.shape) if sizes[2:] else None
     ours, twin = (run(k, network, layers, examples, order, batch, rule, dropout) for k in KERNELS)
     for got, wanted in zip(ours, twin, strict=True):
         np.testing.assert_allclose(got, wanted, atol=1e-4 * np.abs(wanted).max(), rtol=1e-4)
@@ -151,23 +168,32 @@ def test_gradients_agree_with_finite_differences(sizes, hidden, output):
     for kernel in KERNELS:
         losses, _, gradient = run(kernel, network, layers, examples, order, 4, Rule.SUM, dropout)
         assert losses.sum() == pytest.approx(sides[2], rel=1e-6)
-        for got, numeric in zip(unpack(gradient, sizes), wanted, strict=True):
-            np.testing.assert_allclose(got, numeric, atol=5e-6, rtol=2e-6)
+        for *got, numeric in zip(*unpack(gradient, sizes), wanted, strict=True):
+            np.testing.assert_allclose(np.vstack(got), numeric, atol=5e-6, rtol=2e-6)
 
 
-@pytest.mark.parametrize("sizes", [(600, 25, 10), (200, 150, 70, 3), (900, 40), (520, 129, 2)])
+@pytest.mark.parametrize(
+    ("sizes", "batch"),
+    [
+        ((600, 25, 10), 101),
+        ((200, 150, 70, 3), 101),
+        ((900, 40), 101),
+        ((520, 129, 2), 101),
+        ((9, 128, 64, 2), 699),
+    ],
+)
 @pytest.mark.parametrize("density", [0.1, 1])
-def test_neither_threads_nor_pauses_change_the_result(sizes, density):
+def test_neither_threads_nor_pauses_change_the_result(sizes, batch, density):
     rng = np.random.default_rng(sizes[0])
     network = Architecture(sizes, Units.RELU, Units.SOFTMAX)
     layers = random_layers(rng, sizes)
     examples = random_examples(rng, 700, sizes, Units.SOFTMAX, density)
-    order = rng.permutation(700)[None]
+    order = rng.permutation(1_400).reshape(2, -1) % 700
     dropout = random_dropout(rng, sizes, order.shape) if sizes[2:] else None
     results = []
     for threads, seconds in [(1, 1.0), (2, 1.0), (3, 1.0), (4, 1.0), (2, 0.0)]:
         with limit_threads(threads):
-            problem = network, layers, examples, order, 101, Rule.ADAM, dropout, seconds
+            problem = network, layers, examples, order, batch, Rule.ADAM, dropout, seconds
             results.append(np.concatenate(run(KERNELS[0], *problem), axis=None))
     assert all(np.array_equal(result, results[0]) for result in results)
 
@@ -184,7 +210,8 @@ def test_prediction_matches_the_twin_and_ignores_the_batch(seed):
     rng = np.random.default_rng(seed)
     sizes = tuple(map(int, rng.choice(EDGES, rng.integers(2, 5))))
     layers, dtype = random_layers(rng, sizes), rng.choice([np.float32, np.float64])
-    X, offset, *_ = random_examples(rng, rng.choice(EDGES), sizes, Units.SOFTMAX)
+    X, offset, *_ = random_examples(rng, rng.choice([*EDGES, 601, 601]), sizes, Units.SOFTMAX)
+    offset = offset if offset.any() else None
     network = offset, layers, HIDDEN[seed // 6 % 4], Units(seed % 6), dtype
     (finite, ours), (also_finite, twin) = (predict(k, X, *network) for k in KERNELS)
     assert finite

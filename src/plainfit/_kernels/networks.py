@@ -84,6 +84,7 @@ class Update(NamedTuple):
     shrinks: Floats | None = None  # what each step first multiplies the weights by, biases apart
     penalty: float = 0.0  # times the weights, biases apart, is added to the gradient
     momentum: float = 0.0
+    taken: int = 0  # the steps before these
 
 
 class Dropout(NamedTuple):
@@ -100,45 +101,60 @@ def kernel_array(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     return array if array.flags.aligned else array.copy()
 
 
-def packed_length(sizes: Sequence[int]) -> int:
+@lru_cache(maxsize=16)
+def packed_length(sizes: tuple[int, ...]) -> int:
     """Return the length of the flat array for a network with these layer sizes."""
     return sum((inputs + 1) * _padded(units) for inputs, units in pairwise(sizes))
 
 
-def packed_zeros(sizes: Sequence[int]) -> Floats:
+def packed_zeros(sizes: tuple[int, ...]) -> Floats:
     """Return a flat array of zeros that starts on a cache line."""
     spare = np.zeros(packed_length(sizes) + ALIGN, dtype=np.float32)
     start = -spare.ctypes.data % (4 * ALIGN) // 4
     return spare[start : start - ALIGN]
 
 
-def pack(layers: Sequence[NDArray[Any]], out: Floats | None = None) -> Floats:
-    """Lay out matrices of shape (inputs + 1, units), whose last rows are the biases."""
-    sizes = [len(layers[0]) - 1, *(layer.shape[1] for layer in layers)]
-    flat = packed_zeros(sizes) if out is None else out
-    for index, columns, panel in _panels(flat, sizes):
-        panel[...] = layers[index][:, columns]
+def pack(
+    coefs: Sequence[NDArray[Any]], biases: Sequence[NDArray[Any]], factors: Floats | None = None
+) -> Floats:
+    """Lay out weights (inputs, units) and biases. `factors` multiply the first matrix's rows."""
+    sizes = (len(coefs[0]), *map(len, biases))
+    flat = packed_zeros(sizes)
+    for index, columns, panel in panels(flat, sizes):
+        _copy(panel[:-1], coefs[index][:, columns], None if index else factors)
+        panel[-1] = biases[index][columns]
     return flat
 
 
-def unpack(flat: Floats, sizes: Sequence[int]) -> list[Floats]:
-    """Return new matrices of shape (inputs + 1, units)."""
-    layers = [np.empty((inputs + 1, units), np.float32) for inputs, units in pairwise(sizes)]
-    for index, columns, panel in _panels(flat, sizes):
-        layers[index][:, columns] = panel
-    return layers
+def unpack(
+    flat: Floats, sizes: tuple[int, ...], factors: Floats | None = None
+) -> tuple[list[Floats], list[Doubles]]:
+    """Return new weights and biases, with `factors` as in `pack`."""
+    coefs = [np.empty(shape, np.float32) for shape in pairwise(sizes)]
+    biases = [np.empty(units) for units in sizes[1:]]
+    for index, columns, panel in panels(flat, sizes):
+        _copy(coefs[index][:, columns], panel[:-1], None if index else factors)
+        biases[index][columns] = panel[-1]
+    return coefs, biases
+
+
+def _copy(out: Floats, rows: NDArray[Any], factors: Floats | None) -> None:
+    if factors is None:
+        out[...] = rows
+    else:
+        np.multiply(rows, factors[:, None], out=out)
 
 
 @lru_cache(maxsize=16)
 def bias_places(sizes: tuple[int, ...]) -> NDArray[np.intp]:
     """Return where in the flat array the biases are."""
     marks = packed_zeros(sizes)
-    for _, _, panel in _panels(marks, sizes):
+    for _, _, panel in panels(marks, sizes):
         panel[-1] = 1
     return np.flatnonzero(marks != 0)
 
 
-def _panels(flat: Floats, sizes: Sequence[int]) -> Iterator[tuple[int, slice, Floats]]:
+def panels(flat: Floats, sizes: tuple[int, ...]) -> Iterator[tuple[int, slice, Floats]]:
     """Yield each panel's layer, its columns there, and a view of it without the padding."""
     start = 0
     for index, (inputs, units) in enumerate(pairwise(sizes)):

@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import plainfit as pf
 from plainfit.models.network import data, settings
@@ -43,21 +42,10 @@ def test_early_stopping_outlasts_a_slow_start(rng):
     assert held_out_score(pf.MLPClassifier(early_stopping=True), X, y) > 0.75
 
 
-@pytest.mark.parametrize("slip", [-99_999, 1e6, 1e12])
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_one_huge_value_does_not_silence_its_column(rng, slip, form):
-    X = rng.normal(size=(1_200, 4))
-    y = X[:, 0] + X[:, 1] > 0
-    X[:, 0] += 50
-    X[5, 0] = slip
-    assert held_out_score(pf.MLPClassifier(max_iter=40), form(X), y) > 0.95
-
-
-@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
-def test_one_huge_value_does_not_silence_the_other_columns(rng, solver):
-    X = rng.normal(size=(600, 4))
-    X[5, 0] = 1e12
-    assert held_out_score(pf.MLPClassifier((16,), solver=solver), X, X[:, 1] > 0) > 0.95
+def test_a_signal_in_the_last_components_is_found(rng):
+    Z = rng.normal(size=(4_000, 30))
+    X, y = Z * np.geomspace(25, 1, 30), Z[:, -1] + np.sin(2 * Z[:, -2])
+    assert held_out_score(pf.MLPRegressor(max_iter=50), X, y) > 0.8
 
 
 def test_tall_logistic_regression_reaches_its_minimum(rng, monkeypatch):

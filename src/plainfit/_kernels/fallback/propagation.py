@@ -1,6 +1,7 @@
 """Forward and back propagation. `plainfit._kernels.networks` describes the arguments' types."""
 
 import time
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from plainfit._kernels.networks import (
     SparseRows,
     Units,
     Update,
-    pack,
-    unpack,
+    bias_places,
+    packed_zeros,
+    panels,
 )
 
 Array = NDArray[Any]
@@ -30,6 +32,7 @@ _BLOCK_CELLS = 1 << 20
 _CACHED_CELLS = 1 << 15
 _NEGLIGIBLE = 1e-18  # even its square is not denormal, and denormal numbers are slow
 _STEPS_BETWEEN_FLUSHES = 64
+_SHORT_ROW = 32
 
 
 class Run:
@@ -54,11 +57,17 @@ class Run:
         self._batch_size, self._losses = batch_size, losses
         self._update, self._dropout = update, dropout
         self._X = _as_matrix(examples.X)
-        self._packed = [a for a in (weights, update.first, update.second) if a is not None]
-        # For each layer: its weights, then their state, with the biases as last rows.
-        self._layers = list(
-            zip(*(unpack(flat, architecture.sizes) for flat in self._packed), strict=True)
+        self._weights, sizes = weights, architecture.sizes
+        self._gradient = packed_zeros(sizes)
+        self._weight_panels, self._gradient_panels = (
+            _panels_by_layer(flat, sizes) for flat in (weights, self._gradient)
         )
+        # An update makes a dozen passes, so it takes only what the cache holds at a time.
+        biases, edges = bias_places(sizes), range(0, len(weights) + _CACHED_CELLS, _CACHED_CELLS)
+        self._parts = [
+            (slice(*ends), biases[slice(*biases.searchsorted(ends))] - ends[0])
+            for ends in pairwise(edges)
+        ]
         self._epoch_steps = -(-order.shape[1] // batch_size)
         self.steps = len(order) * self._epoch_steps
         self.done = 0
@@ -70,11 +79,8 @@ class Run:
             while self.done < self.steps:
                 self._take_step()
                 self.done += 1
-                if self.done < self.steps and time.monotonic() > deadline:
+                if time.monotonic() > deadline:
                     return
-        if self._update.rule != Rule.NONE:
-            for flat, layers in zip(self._packed, zip(*self._layers, strict=True), strict=True):
-                pack(layers, out=flat)
 
     def _take_step(self) -> None:
         epoch, batch = divmod(self.done, self._epoch_steps)
@@ -88,10 +94,12 @@ class Run:
             inputs[0] = _shifted(inputs[0], offset, np.float32)
             inputs[0] *= scale
         factors = self._dropout_factors(place)
-        for index, (weights, *_) in enumerate(self._layers):
+        # A layer is a matrix, with the biases as its last row.
+        layers = [np.hstack(views) if views[1:] else views[0] for views in self._weight_panels]
+        for index, weights in enumerate(layers):
             sums = inputs[index] @ weights[:-1]
             sums += weights[-1]
-            if index < len(self._layers) - 1:
+            if index < len(layers) - 1:
                 inputs.append(_activate(sums, hidden))
                 if factors:
                     inputs[-1] *= factors[index]
@@ -107,25 +115,17 @@ class Run:
             return
 
         deltas *= self._update.gain
-        for index, (weights, *state) in reversed(list(enumerate(self._layers))):
-            deltas[np.abs(deltas) < _NEGLIGIBLE] = 0
-            gradient = np.empty_like(weights)
-            if isinstance(inputs[index], np.ndarray):
-                np.matmul(inputs[index].T, deltas, out=gradient[:-1])
-            else:
-                gradient[:-1] = inputs[index].T @ deltas
-            gradient[-1] = deltas.sum(axis=0)
+        for index, weights in reversed(list(enumerate(layers))):
+            deltas *= np.abs(deltas) >= _NEGLIGIBLE
+            _store_gradient(self._gradient_panels[index], inputs[index], deltas)
             if index > 0:
-                deltas = deltas @ weights[:-1].T
+                deltas = np.dot(deltas, weights[:-1].T)  # `@` is slow for a lone unit
                 if self._dropout is not None:
                     deltas *= factors[index - 1]
                     inputs[index] *= self._dropout.kept_share
                 deltas *= _slope(inputs[index], hidden)
-            # An update makes a dozen passes, so it takes only what the cache holds at a time.
-            height = _CACHED_CELLS // weights.shape[1] + 1
-            for top in range(0, len(weights), height):
-                parts = (array[top : top + height] for array in (weights, gradient, *state))
-                self._descend(slice(len(weights) - 1 - top), *parts)
+        for part, biases in self._parts:
+            self._descend(part, biases)
 
     def _dropout_factors(self, place: tuple[int, slice]) -> list[Floats]:
         hidden_sizes = self._architecture.sizes[1:-1]
@@ -134,22 +134,27 @@ class Run:
         windows = np.lib.stride_tricks.sliding_window_view(self._dropout.factors, sum(hidden_sizes))
         return np.split(windows[self._dropout.starts[place]], np.cumsum(hidden_sizes)[:-1], axis=1)
 
-    def _descend(self, penalised: slice, *arrays: Floats) -> None:
-        weights, gradient, first, *more = arrays
+    def _descend(self, part: slice, biases: Array) -> None:
         update = self._update
+        assert update.first is not None
+        weights, gradient, first = self._weights[part], self._gradient[part], update.first[part]
         if update.rates is None or update.shrinks is None:
             first += gradient
             return
-        gradient[penalised] += update.penalty * weights[penalised]
+        pull = update.penalty * weights
+        pull[biases] = 0
+        gradient += pull
         if update.shrinks[self.done] < 1:
-            weights[penalised] *= update.shrinks[self.done]
-        if update.rule == Rule.MOMENTUM:
+            unshrunk = weights[biases]
+            weights *= update.shrinks[self.done]
+            weights[biases] = unshrunk
+        if update.second is None:
             gradient *= update.rates[self.done]
             first *= update.momentum
             first -= gradient
             weights += update.momentum * first - gradient
         else:
-            (second,) = more
+            second = update.second[part]
             gradient *= 1 - ADAM_FIRST_DECAY
             first *= ADAM_FIRST_DECAY
             first += gradient
@@ -162,14 +167,14 @@ class Run:
             np.divide(first, step, out=step)
             step *= update.rates[self.done]
             weights -= step
-        if (self.done + 1) % _STEPS_BETWEEN_FLUSHES == 0 or self.done + 1 == self.steps:
+        if (update.taken + self.done + 1) % _STEPS_BETWEEN_FLUSHES == 0:
             for values in (weights, first):
                 values *= np.abs(values) >= _NEGLIGIBLE
 
 
 def predict(
     X: Array | SparseRows,
-    offset: Doubles,
+    offset: Doubles | None,
     coefs: list[Floats],
     intercepts: list[Doubles],
     hidden: Units,
@@ -179,9 +184,10 @@ def predict(
     """Write the last layer's outputs to `out`, and say whether they and dense X are all finite.
 
     X is (m, n) or one row (n,), of any type and strides. The weights, in C order, apply to X as it
-    is, but `offset` is taken off before the products are made; sparse rows have lost it already.
+    is, but any `offset` is taken off before the products; sparse rows have lost it already.
     `out` is (m, units) or (units,) in C order, but a lone softmax unit gives two columns.
     """
+    offset = np.zeros(len(coefs[0])) if offset is None else offset
     rows = _as_matrix(X).reshape(-1, len(offset))
     results = out.reshape(rows.shape[0], -1)
     # A BLAS rounds a row differently in another batch. Hide that from float64 results if cheap.
@@ -225,6 +231,20 @@ def column_sums(X: Array, origin: Doubles) -> Doubles:
     return result
 
 
+def _panels_by_layer(flat: Floats, sizes: tuple[int, ...]) -> list[list[Floats]]:
+    layers: list[list[Floats]] = [[] for _ in sizes[1:]]
+    for index, _, panel in panels(flat, sizes):
+        layers[index].append(panel)
+    return layers
+
+
+def _store_gradient(layer: list[Floats], inputs: Any, deltas: Floats) -> None:
+    products, totals, left = inputs.T @ deltas, np.einsum("ij->j", deltas), 0
+    for panel in layer:
+        columns = slice(left, left := left + panel.shape[1])
+        panel[:-1], panel[-1] = products[:, columns], totals[columns]
+
+
 def _is_finite(values: Array) -> bool:
     return bool(np.isfinite(np.einsum("ij->", values)) or np.isfinite(values).all())
 
@@ -249,17 +269,26 @@ def _activate(sums: Array, kind: Units) -> Any:
     if kind == Units.RELU:
         return np.maximum(sums, 0, out=sums)
     if kind == Units.LOGISTIC:
-        return 1 / (1 + np.exp(-sums))
+        np.exp(np.negative(sums, out=sums), out=sums)
+        sums += 1
+        return np.divide(1, sums, out=sums)
     if kind == Units.TANH:
         return np.tanh(sums, out=sums)
     if kind == Units.IDENTITY:
         return sums
+    if kind == Units.SOFTMAX and sums.shape[1] == 1:
+        return _activate(np.hstack([-sums, sums]), Units.LOGISTIC)
     if kind == Units.ONE_AGAINST_REST:
         sums = -np.logaddexp(0, -sums)
-    elif sums.shape[1] == 1:
-        sums = np.hstack([np.zeros_like(sums), sums])
-    powers = np.exp(sums - sums.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+    powers = np.exp(_less_largest(sums), out=sums)
+    powers /= np.einsum("ij->i", powers)[:, None]
+    return powers
+
+
+def _less_largest(sums: Array) -> Array:
+    """Take each row's largest from it, in place. NumPy is slow to reduce short rows."""
+    sums -= (np.asfortranarray(sums) if sums.shape[1] < _SHORT_ROW else sums).max(1, keepdims=True)
+    return sums
 
 
 def _slope(outputs: Floats, kind: Units) -> Any:
@@ -277,9 +306,8 @@ def _losses(sums: Floats, targets: Array, kind: Units) -> tuple[Array, Array]:
         return (errors * errors).sum(axis=1) / 2, errors
     is_on = targets[:, None] == np.arange(sums.shape[1])
     if kind == Units.SOFTMAX and sums.shape[1] > 1:
-        sums = sums - sums.max(axis=1, keepdims=True)
-        powers = np.exp(sums)
-        totals = powers.sum(axis=1)
+        powers = np.exp(_less_largest(sums))
+        totals = np.einsum("ij->i", powers)
         return np.log(totals) - sums[is_on], powers / totals[:, None] - is_on
     losses = np.logaddexp(0, np.where(is_on, -sums, sums))
     return losses.sum(axis=1), _activate(sums, Units.LOGISTIC) - is_on

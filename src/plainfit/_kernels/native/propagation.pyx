@@ -7,10 +7,13 @@ from plainfit._kernels.native.tiles cimport prefetch, round_up, splat_double, vd
 
 import numpy as np
 
+include "memory.pxi"
 include "network/units.pxi"
 include "network/batches.pxi"
 include "network/updates.pxi"
+include "network/products.pxi"
 include "network/layers.pxi"
+include "network/passes.pxi"
 include "network/training.pxi"
 include "network/prediction.pxi"
 
@@ -52,9 +55,9 @@ def column_sums(X, const double[::1] origin):
     cdef bint by_row = abs(rows.column_stride) <= abs(rows.row_stride)
     cdef Py_ssize_t height = max(4 if by_row else 16, 2048 // padded), line
     cdef Py_ssize_t lines = height * rows.row_stride // 64 if by_row else 0
-    cdef list owned = []
-    cdef double* block = <double*> reserve(owned, 8 * height * padded, True)
-    cdef double* totals = <double*> reserve(owned, 8 * 4 * padded, True)
+    cdef Memory memory = Memory()
+    cdef double* block = <double*> memory.zeros(8 * height * padded)
+    cdef double* totals = <double*> memory.zeros(8 * 4 * padded)
     cdef double* shift = totals + 3 * padded
     memcpy(shift, &origin[0], 8 * width)
     with nogil:

@@ -20,15 +20,15 @@ from plainfit._base.errors import warn_not_converged
 from plainfit._base.estimator import Estimator
 from plainfit._base.parameters import check_choice, check_int, check_real, make_rng
 from plainfit._base.summary import Summary, Table, count, listing, number
-from plainfit._kernels.networks import Architecture, Units, kernel_array, pack
+from plainfit._kernels.networks import Architecture, Units, kernel_array
 from plainfit.models.network import training
 from plainfit.models.network.checks import check_layers, check_same_columns
 from plainfit.models.network.data import Encoding
 from plainfit.models.network.monitor import Monitor
 from plainfit.models.network.objective import mean_loss
-from plainfit.models.network.scaling import Scaling, sparse_rows, to_scaled
+from plainfit.models.network.scaling import Scaling, Weights, sparse_rows, to_scaled
 from plainfit.models.network.settings import ACTIVATIONS, Settings, count_weights
-from plainfit.models.network.training import Task, Weights
+from plainfit.models.network.training import Task
 
 _SOLVER_NAMES = {"adam": "Adam", "sgd": "SGD with momentum", "lbfgs": "L-BFGS"}
 _LISTED_COLUMNS = 10
@@ -139,8 +139,8 @@ class Network(Estimator):
             targets = targets._replace(scale=np.full_like(targets.scale, unit))
         architecture = self._architecture()
         outputs = architecture.sizes[-1]
-        encoding = Encoding(inputs, targets, outputs, None, training.mean_weight(survey))
-        weights = pack(to_scaled(coefs, intercepts, inputs, targets))
+        encoding = Encoding(inputs, targets, None, outputs, None, training.mean_weight(survey))
+        weights = to_scaled(coefs, intercepts, inputs, targets)
         loss = mean_loss(architecture, weights, training.encoded(source, encoding, survey))
         if not np.isfinite(loss):
             raise ValueError("The loss is too large to compute: these rows are far out of range.")
@@ -286,9 +286,10 @@ class Network(Estimator):
     ) -> Array:
         """Return the outputs of the first `depth` layers, for checked rows or one 1-D row."""
         out = np.empty((*X.shape[:-1], width), dtype)
-        rows, offset = X, self._cache.get("offset")
-        if offset is None:
-            offset = self._cache["offset"] = self._weights().inputs.large_offset
+        if "offset" not in self._cache:
+            large = self._weights().inputs.large_offset
+            self._cache["offset"] = large if large.any() else None
+        rows, offset = X, self._cache["offset"]
         if type(X) is not np.ndarray:
             check_finite(X)
             rows = sparse_rows(X, offset)

@@ -11,6 +11,7 @@ from plainfit._base.blocks import Block, copy_rows
 from plainfit._base.checks import Array
 from plainfit._kernels.networks import Examples, kernel_array
 from plainfit._runtime.pool import even_slices
+from plainfit.models.network.outliers import clipped
 from plainfit.models.network.scaling import ColumnSums, Scaling, sparse_rows, sum_columns
 
 _ROWS_IN_A_PIECE, _BYTES_IN_A_PIECE, _RUNS_IN_A_PIECE = 1 << 21, 1 << 26, 1 << 10
@@ -24,13 +25,15 @@ class Survey(NamedTuple):
     weights: Array  # the total of each class; one total, for regression
 
     @classmethod
-    def of(cls, block: Block, n_classes: int | None) -> Survey:
+    def of(cls, block: Block, n_classes: int | None, limits: Array | None) -> Survey:
         assert block.y is not None
-        codes = block.y[:, 0].astype(np.intp) if n_classes else np.zeros(len(block.y), np.intp)
+        totals = np.array([block.totals()[0]])
+        if n_classes:
+            totals = np.bincount(block.y[:, 0].astype(np.intp), block.weights, n_classes)
         return cls(
-            sum_columns(block.X, block.weights, block.names),
+            sum_columns(clipped(block.X, limits), block.weights, block.names),
             sum_columns(block.y, block.weights, None, "y"),
-            np.bincount(codes, block.weights, n_classes or 1).astype(np.float64),
+            totals.astype(np.float64),
         )
 
     def merge(self, other: Survey) -> Survey:
@@ -46,12 +49,13 @@ class Encoding(NamedTuple):
 
     inputs: Scaling
     targets: Scaling | None  # None for a classifier
+    limits: Array | None  # (2, n), to clip the columns to
     outputs: int
     class_factors: Array | None = None
     mean_weight: float = 1.0
 
     def encode(self, block: Block) -> Rows:
-        X, y, weights = block.X, block.y, block.weights
+        X, y, weights = clipped(block.X, self.limits), block.y, block.weights
         assert y is not None
         if not isinstance(X, np.ndarray):
             X = sparse_rows(X, self.inputs.offset, self.inputs.factor)

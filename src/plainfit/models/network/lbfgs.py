@@ -7,18 +7,17 @@ the kernel's. The recursion is short, so it is here.
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from plainfit._base.checks import Array
-from plainfit._kernels.networks import Architecture, packed_zeros
+from plainfit._kernels.networks import Architecture, bias_places, packed_zeros
 from plainfit._runtime.progress import Progress
 from plainfit.models.network.data import Data
 from plainfit.models.network.monitor import Monitor, diverged
-from plainfit.models.network.objective import add_penalty, dot, loss_and_gradient
+from plainfit.models.network.objective import dot, loss_and_gradient
 from plainfit.models.network.settings import LBFGS_STEPS, Settings
 
 MEMORY = 10
@@ -32,10 +31,53 @@ class Point(NamedTuple):
     gradient: Array
 
 
-class Secant(NamedTuple):
-    move: Array
-    gradient_change: Array
-    curvature: float  # their product
+class Secants:
+    """The last few moves, and the changes that they made to the gradient, in any order.
+
+    This is the compact form of the two-loop recursion. With the pairs in order of age, `_inverse`
+    is that of the upper triangle of moves @ changes.T. A pair is forgotten by zeroing its row.
+    """
+
+    def __init__(self, length: int) -> None:
+        self._moves, self._changes = np.empty((2, MEMORY, length), np.float32)
+        self._inverse = np.zeros((MEMORY, MEMORY))
+        self._curvatures = np.zeros(MEMORY)
+        self._scale = 1.0
+        self.count = 0
+
+    def add(self, move: Array, change: Array) -> None:
+        curvature, squares = dot(move, change), dot(change, change)
+        if not (curvature > 1e-30 and squares > 0):
+            return
+        slot, used = self.count % MEMORY, min(self.count + 1, MEMORY)
+        self._moves[slot], self._changes[slot], self._curvatures[slot] = move, change, curvature
+        inverse = self._inverse[:used, :used]
+        inverse[slot] = inverse[:, slot] = 0
+        inverse[:, slot] = inverse @ _products(self._moves[:used], change) / -curvature
+        inverse[slot, slot], self._scale = 1 / curvature, curvature / squares
+        self.count += 1
+
+    def direction(self, gradient: Array) -> Array:
+        """Return minus the gradient, times the inverse Hessian that the secants suggest."""
+        if not (used := min(self.count, MEMORY)):
+            return -gradient / max(1.0, math.sqrt(dot(gradient, gradient)))
+        moves, changes = self._moves[:used], self._changes[:used]
+        inverse = self._inverse[:used, :used]
+        shares = inverse @ _products(moves, gradient)
+        direction = _mixture(changes, shares)
+        direction -= gradient
+        direction *= self._scale
+        shares = (self._curvatures[:used] * shares + _products(changes, direction)) @ inverse
+        direction -= _mixture(moves, shares)
+        return direction
+
+
+def _products(rows: Array, vector: Array) -> Array:
+    return np.asarray(np.einsum("ij,j->i", rows, vector))
+
+
+def _mixture(rows: Array, shares: Array) -> Array:
+    return np.asarray(np.einsum("ij,i->j", rows, shares.astype(np.float32)))
 
 
 def minimise(
@@ -51,23 +93,23 @@ def minimise(
     def evaluate(start: Array, move: Array) -> Point:
         moved = np.add(start, move, out=packed_zeros(architecture.sizes))
         loss, gradient = loss_and_gradient(architecture, moved, data)
-        loss, pull = add_penalty(loss, penalty, moved, architecture.sizes)
-        return Point(moved, loss, gradient + pull)
+        pull = penalty * moved
+        pull[bias_places(architecture.sizes)] = 0
+        gradient += pull
+        return Point(moved, loss + dot(pull, moved) / 2, gradient)
 
     point = evaluate(weights, np.zeros_like(weights))
     if not math.isfinite(point.loss):
         raise diverged(1, settings)
-    secants: deque[Secant] = deque(maxlen=MEMORY)
+    secants = Secants(len(weights))
     steps = settings.max_iter or LBFGS_STEPS
     with Progress(steps, "Training", "steps") as progress:
         for _ in range(steps):
             found = _search(evaluate, point, secants)
-            if found is point and secants:
-                secants.clear()
+            if found is point and secants.count:
+                secants.count = 0
                 found = _search(evaluate, point, secants)
-            move, change = found.weights - point.weights, found.gradient - point.gradient
-            if (curvature := dot(move, change)) > 1e-30 and dot(change, change) > 0:
-                secants.append(Secant(move, change, curvature))
+            secants.add(found.weights - point.weights, found.gradient - point.gradient)
             is_stuck, point = found is point, found  # float32 can resolve nothing lower
             weights[:] = point.weights
             monitor.record(point.loss, weights)
@@ -79,26 +121,9 @@ def minimise(
     return settings.max_iter is None
 
 
-def _direction(gradient: Array, secants: deque[Secant]) -> Array:
-    """Return minus the gradient, times the inverse Hessian that the secants suggest."""
-    if not secants:
-        return -gradient / max(1.0, math.sqrt(dot(gradient, gradient)))
-    direction, shares = -gradient, []
-    for move, change, curvature in reversed(secants):
-        shares.append(dot(move, direction) / curvature)
-        direction -= shares[-1] * change
-    _, change, curvature = secants[-1]
-    direction *= curvature / dot(change, change)
-    for move, change, curvature in secants:
-        direction += (shares.pop() - dot(change, direction) / curvature) * move
-    return direction
-
-
-def _search(
-    evaluate: Callable[[Array, Array], Point], start: Point, secants: deque[Secant]
-) -> Point:
+def _search(evaluate: Callable[[Array, Array], Point], start: Point, secants: Secants) -> Point:
     """Bisect for a step that meets the weak Wolfe conditions, which suit relu's kinks."""
-    direction = _direction(start.gradient, secants)
+    direction = secants.direction(start.gradient)
     slope = dot(start.gradient, direction)
     best, step, too_short, too_long = start, 1.0, 0.0, math.inf
     for _ in range(_TRIALS):

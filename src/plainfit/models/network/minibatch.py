@@ -15,7 +15,7 @@ from plainfit._kernels.networks import Architecture, Dropout, Rule, Update
 from plainfit._runtime.progress import Progress
 from plainfit.models.network.data import Data, Rows
 from plainfit.models.network.monitor import Monitor
-from plainfit.models.network.objective import SLICE_SECONDS, add_penalty
+from plainfit.models.network.objective import advance, squared_weights
 from plainfit.models.network.settings import Settings, automatic_epochs
 
 WARM_UP = 0.2  # the share of a cycle in which the rate rises
@@ -137,7 +137,7 @@ class Descent:
             update = self._update(rates, batch_size)
             totals += self._run(piece, order, batch_size, update, report)
             moment += length
-        penalty, _ = add_penalty(0.0, self._penalty, self._weights, self._architecture.sizes)
+        penalty = self._penalty / 2 * squared_weights(self._weights, self._architecture.sizes)
         return list(map(float, totals / weight + penalty))
 
     def _run(
@@ -160,9 +160,10 @@ class Descent:
             update,
             dropout,
         )
-        while (before := run.done) < run.steps:
-            run.advance(SLICE_SECONDS)
-            report(order.size * run.done // run.steps - order.size * before // run.steps)
+        reported = 0
+        for done in advance(run, self._weights, min(batch_size, order.shape[1])):
+            report(order.size * done // run.steps - reported)
+            reported = order.size * done // run.steps
         self.moments = self.moments._replace(steps=self.moments.steps + run.steps)
         return np.asarray(losses.sum(axis=1, dtype=np.float64))
 
@@ -184,6 +185,7 @@ class Descent:
             shrinks=shrinks.astype(np.float32),
             penalty=self._penalty,
             momentum=settings.momentum,
+            taken=taken,
         )
 
     def _dropout(self, shape: tuple[int, ...]) -> Dropout:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +22,31 @@ from plainfit._kernels.networks import (
 )
 from plainfit.models.network.data import Data, Rows
 
-#: How long a kernel runs before Python looks for Ctrl-C and shows progress.
-SLICE_SECONDS = 0.03
-_BATCH_ROWS = 240
+_SLICE_SECONDS = 0.03  # how long a kernel runs before Python looks for Ctrl-C and shows progress
+_LONG_STEP = 500_000_000  # weights times rows
+_FEWEST_ROWS, _MOST_ROWS, _CACHED_CELLS = 240, 1920, 1 << 17
 
 
-def add_penalty(
-    loss: float, penalty: float, weights: Array, sizes: tuple[int, ...]
-) -> tuple[float, Array]:
-    """Return the loss plus penalty / 2 times the squared weights, and that term's gradient."""
-    pull = penalty * weights
-    pull[bias_places(sizes)] = 0
-    return loss + dot(pull, weights) / 2, pull
+def advance(run: Any, weights: Array, batch_size: int) -> Iterator[int]:
+    """Take a kernel's run to its end, and yield the steps done after each slice of time."""
+    while run.done < run.steps:
+        if len(weights) * (batch_size + 32) < _LONG_STEP:
+            run.advance(_SLICE_SECONDS)
+        else:  # a step cannot be cut short, so wait for it where Ctrl-C is seen
+            helper = ThreadPoolExecutor(1)
+            ended = helper.submit(copy_context().run, run.advance, _SLICE_SECONDS)
+            helper.shutdown(wait=False)
+            ended.result()
+        yield run.done
+
+
+def squared_weights(weights: Array, sizes: tuple[int, ...]) -> float:
+    """Return the sum of the squares, biases apart. Any weight or bias that is NaN will show."""
+    places = bias_places(sizes)
+    biases, weights[places] = weights[places], 0 * weights[places]
+    squares = dot(weights, weights)
+    weights[places] = biases
+    return squares
 
 
 def dot(a: Array, b: Array) -> float:
@@ -56,9 +73,10 @@ def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) ->
     losses = np.empty(order.shape, np.float32)
     gradient = packed_zeros(architecture.sizes) if rule == Rule.SUM else None
     update = Update(rule, first=gradient)
+    batch_size = min(max(_FEWEST_ROWS, _CACHED_CELLS // sum(architecture.sizes)), _MOST_ROWS)
     run = _kernels.propagation.Run(
-        architecture, weights, rows.examples, order, _BATCH_ROWS, losses, update, None
+        architecture, weights, rows.examples, order, batch_size, losses, update, None
     )
-    while run.done < run.steps:
-        run.advance(SLICE_SECONDS)
+    for _ in advance(run, weights, batch_size):
+        pass
     return np.append(losses.sum(dtype=np.float64), () if gradient is None else gradient)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainfit import _kernels
-from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array, Names, check_finite, raise_non_finite
-from plainfit._kernels.networks import SparseRows
+from plainfit._kernels.networks import SparseRows, pack, unpack
 from plainfit._runtime.pool import even_slices, fold_tasks
 
 #: A column with no more than this share of non-zero values is not centred: zeros cost nothing.
@@ -19,9 +16,6 @@ SPARSE_SHARE = 0.8
 #: Weights are float32, and those of the raw columns are divided by the scale.
 SMALLEST_SCALE, LARGEST_SCALE = 1e-30, 1e30
 _CELLS_IN_A_TASK = 2_000_000
-_SAMPLE_ROWS, _FEWEST_SAMPLED = 128, 10
-_DEEPEST_SQUASH = 1e-15  # beyond this, the huge values would overflow float32 in their turn
-_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 class ColumnSums(NamedTuple):
@@ -32,6 +26,13 @@ class ColumnSums(NamedTuple):
     mean: Array
     squares: Array  # about the mean; exactly 0 for a constant column
     between: Array  # the part of `squares` that is due to differences between merged blocks
+
+    @property
+    def typical(self) -> Array:
+        """The root mean square of the values that are not zero."""
+        return np.asarray(
+            np.sqrt((self.squares + self.rows * self.mean**2) / np.maximum(self.filled, 1))
+        )
 
     def merge(self, other: ColumnSums) -> ColumnSums:
         if not self.rows or not other.rows:
@@ -65,6 +66,15 @@ class Scaling(NamedTuple):
     def large_offset(self) -> Array:
         """The offsets that would cost a float32 product digits, and zeros for the rest."""
         return np.where(np.abs(self.offset) > 8 * self.scale, self.offset, 0.0)
+
+
+class Weights(NamedTuple):
+    """A network for raw columns, with the scalings under which it is trained."""
+
+    coefs: list[Array]
+    intercepts: list[Array]
+    inputs: Scaling
+    targets: Scaling | None
 
 
 def sum_columns(X: Any, weights: Array | None, names: Names, name: str = "X") -> ColumnSums:
@@ -128,47 +138,16 @@ def input_scaling(sums: ColumnSums, names: Names) -> Scaling:
     """Standardise, except where that is known to harm: sparse columns, and principal components."""
     mean, spread = standard_scaling(sums, names, "X")
     if _are_component_scores(mean, spread):
-        # Equal spreads would make the last components, mostly noise, as loud as the first.
-        return Scaling(np.zeros_like(mean), np.full_like(spread, np.sqrt(np.mean(spread**2))))
+        # Equal spreads would make the last components, mostly noise, as loud as the first. Their
+        # own would drown any signal that they do hold. So go halfway.
+        return Scaling(np.zeros_like(mean), np.sqrt(spread * spread.mean()))
     # Standardised, a rare pixel or word would be huge whenever it appeared.
     is_sparse = sums.filled <= SPARSE_SHARE * sums.rows
-    typical = np.sqrt((sums.squares + sums.rows * mean**2) / np.maximum(sums.filled, 1))
     is_centred = ~is_sparse & (np.abs(mean) > 0.1 * spread)
     # The kernel is quicker with an offset that float32 can hold, and any near the mean will do.
     rounded = mean.astype(np.float32)
     mean = np.where(np.abs(rounded - mean) <= 0.01 * spread, rounded, mean)
-    return Scaling(np.where(is_centred, mean, 0.0), np.where(is_sparse, typical, spread))
-
-
-def ignoring_outliers(scaling: Scaling, source: RowSource, sums: ColumnSums) -> Scaling:
-    """Scale a column by its usual values, where a few huge ones would squash those to nothing."""
-    columns = np.flatnonzero(sums.filled * _SAMPLE_ROWS >= _FEWEST_SAMPLED * sums.rows)
-    sample = source.reduce(partial(_sample, columns, _SAMPLE_ROWS / sums.rows), _stacked)
-    is_sparse = sums.filled[columns] <= SPARSE_SHARE * sums.rows
-    centre = np.where(is_sparse, 0, np.sort(sample)[:, sample.shape[1] // 2])
-    gaps = np.sort(np.abs(sample - centre[:, None]))
-    counts = np.count_nonzero(gaps, axis=1)
-    usual = gaps[np.arange(len(gaps)), -1 - counts // 10]  # a tenth of those not zero exceed it
-    spread = np.where(is_sparse, scaling.scale[columns], np.sqrt(sums.squares[columns] / sums.rows))
-    is_squashed = (counts >= _FEWEST_SAMPLED) & (8 * usual < spread)
-    is_squashed &= usual > np.maximum(SMALLEST_SCALE, _DEEPEST_SQUASH * spread)
-    offset, scale = scaling.offset.copy(), scaling.scale.copy()
-    offset[columns[is_squashed]] = centre[is_squashed]
-    scale[columns[is_squashed]] = usual[is_squashed]
-    return Scaling(offset, scale)
-
-
-def _sample(columns: Array, share: float, block: Block) -> Array:
-    """Return a share of the rows, transposed. They follow no period that the data could have."""
-    used = range(block.n_rows) if block.weights is None else np.flatnonzero(block.weights)
-    places = np.arange(math.ceil(min(share, 1) * len(used))) * _GOLDEN_RATIO % 1 * len(used)
-    places = places.astype(np.intp)
-    rows: Any = block.X[places if block.weights is None else used[places]][:, columns]
-    return np.array((rows if isinstance(rows, np.ndarray) else rows.toarray()).T, float, order="C")
-
-
-def _stacked(first: Array, second: Array) -> Array:
-    return np.hstack([first, second])
+    return Scaling(np.where(is_centred, mean, 0.0), np.where(is_sparse, sums.typical, spread))
 
 
 def _are_component_scores(mean: Array, spread: Array) -> bool:
@@ -187,11 +166,11 @@ def outgrown(old: Scaling, new: Scaling) -> Array:
     return np.asarray(moved | (new.scale > 3 * old.scale))
 
 
-def sparse_rows(X: Any, offset: Array, factor: Array | None = None) -> SparseRows:
+def sparse_rows(X: Any, offset: Array | None, factor: Array | None = None) -> SparseRows:
     """Return (X - offset) * factor for CSR X. Only well-filled columns have an offset."""
     if X.shape[1] >= 2**31:
         raise ValueError(f"X has {X.shape[1]:,} columns; a network takes fewer than 2**31.")
-    if (columns := np.flatnonzero(offset)).size:
+    if offset is not None and (columns := np.flatnonzero(offset)).size:
         rows = X.shape[0]
         starts = len(columns) * np.arange(rows + 1)
         X = X - type(X)((np.tile(offset[columns], rows), np.tile(columns, rows), starts), X.shape)
@@ -206,34 +185,33 @@ def sparse_rows(X: Any, offset: Array, factor: Array | None = None) -> SparseRow
 
 
 def to_raw(
-    layers: list[Array], inputs: Scaling, targets: Scaling | None
-) -> tuple[list[Array], list[Array]]:
-    """Turn layers that work on scaled columns into weights and biases for the raw ones."""
-    coefs = [layer[:-1] for layer in layers]
-    intercepts = [layer[-1].astype(np.float64) for layer in layers]
-    coefs[0] = coefs[0] * inputs.factor.astype(np.float32)[:, None]
-    if targets is not None:
-        coefs[-1] = coefs[-1] * targets.scale.astype(np.float32)
-        intercepts[-1] = intercepts[-1] * targets.scale + targets.offset
+    packed: Array, sizes: tuple[int, ...], inputs: Scaling, targets: Scaling | None
+) -> Weights:
+    """Turn packed weights that work on scaled columns into weights and biases for the raw ones."""
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            coefs, intercepts = unpack(packed, sizes, inputs.factor.astype(np.float32))
+            if targets is not None:
+                coefs[-1] *= targets.scale.astype(np.float32)
+                intercepts[-1] = intercepts[-1] * targets.scale + targets.offset
+    except FloatingPointError:
+        message = "The weights for these columns do not fit in float32. Change their units."
+        raise ValueError(message) from None
     # From the weights as rounded, so that prediction gets back exactly what is taken off here.
     intercepts[0] -= _offset_sums(inputs, coefs[0])
-    return coefs, intercepts
+    return Weights(coefs, intercepts, inputs, targets)
 
 
 def to_scaled(
     coefs: list[Array], intercepts: list[Array], inputs: Scaling, targets: Scaling | None
-) -> list[Array]:
+) -> Array:
     """Undo `to_raw`, as far as it can be: the weights of constant columns stay zero."""
     coefs, intercepts = list(coefs), list(intercepts)
     intercepts[0] = intercepts[0] + _offset_sums(inputs, coefs[0])
-    coefs[0] = coefs[0] * inputs.scale.astype(np.float32)[:, None]
     if targets is not None:
         coefs[-1] = coefs[-1] * targets.factor.astype(np.float32)
         intercepts[-1] = (intercepts[-1] - targets.offset) * targets.factor
-    return [
-        np.concatenate([weights, biases[None]], dtype=np.float32)
-        for weights, biases in zip(coefs, intercepts, strict=True)
-    ]
+    return pack(coefs, intercepts, inputs.scale.astype(np.float32))
 
 
 def _offset_sums(inputs: Scaling, weights: Array) -> Any:

@@ -13,14 +13,19 @@ import numpy as np
 from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array
 from plainfit._base.splits import split_rows
-from plainfit._kernels.networks import Architecture, pack, unpack
+from plainfit._kernels.networks import Architecture, pack
 from plainfit.models.network import lbfgs
 from plainfit.models.network.data import Data, Encoding, Rows, Survey
 from plainfit.models.network.minibatch import STEADY_RATES, Descent, Moments, Schedule
-from plainfit.models.network.monitor import Monitor, diverged, late_gain
+from plainfit.models.network.monitor import Monitor, late_gain
+from plainfit.models.network.outliers import (
+    imitate_clipping,
+    ordinary_limits,
+    scaled_by_usual_values,
+)
 from plainfit.models.network.scaling import (
     Scaling,
-    ignoring_outliers,
+    Weights,
     input_scaling,
     outgrown,
     standard_scaling,
@@ -42,15 +47,6 @@ class Task(NamedTuple):
     class_factors: Callable[[Array], Array | None]  # from the total weight of each class
 
 
-class Weights(NamedTuple):
-    """A network for raw columns, with the scalings under which it is trained."""
-
-    coefs: list[Array]
-    intercepts: list[Array]
-    inputs: Scaling
-    targets: Scaling | None
-
-
 class Memory(NamedTuple):
     """What `partial_fit` keeps between calls, besides the weights."""
 
@@ -61,9 +57,9 @@ class Memory(NamedTuple):
     seed: int
 
 
-def survey_of(source: RowSource, n_classes: int | None) -> Survey:
+def survey_of(source: RowSource, n_classes: int | None, limits: Array | None = None) -> Survey:
     """Make the one pass that finds bad values, and what scaling needs."""
-    survey = source.reduce(partial(Survey.of, n_classes=n_classes), Survey.merge)
+    survey = source.reduce(partial(Survey.of, n_classes=n_classes, limits=limits), Survey.merge)
     if not survey.inputs.rows:
         raise ValueError("Every sample weight is zero; at least one must be above zero.")
     return survey
@@ -90,11 +86,16 @@ def train(
     """Return the weights, the record of their training, and whether it converged."""
     survey = survey_of(task.source, task.n_classes)
     settings = settings.for_data(survey.inputs.rows, task.source.n_features)
-    scalings = _scalings(task, survey, settings)
     # Only Adam's steps stay small beside huge inputs, and a squared error there outweighs all else.
-    if settings.standardize and settings.solver == "adam" and task.n_classes:
-        scalings[0] = ignoring_outliers(scalings[0], task.source, survey.inputs)
-    encoding = _encoding(task, survey, *scalings)
+    bears_outliers, limits = settings.solver == "adam" and task.n_classes, None
+    if settings.standardize and not bears_outliers:
+        limits = ordinary_limits(task.source, survey.inputs, survey.targets, task.architecture)
+    if limits is not None:
+        survey = survey_of(task.source, task.n_classes, limits)
+    scalings = _scalings(task, survey, settings)
+    if settings.standardize and bears_outliers:
+        scalings[0] = scaled_by_usual_values(scalings[0], task.source, survey.inputs)
+    encoding = _encoding(task, survey, limits, *scalings)
     architecture = task.architecture
     held_out = None
     if validation is None and settings.early_stopping:
@@ -106,7 +107,7 @@ def train(
     if isinstance(data, Rows):
         data = data.in_row_order()
 
-    weights = pack(_random_layers(architecture.sizes, rng))
+    weights = _random_weights(architecture.sizes, rng)
     monitor = Monitor(architecture, settings, held_out)
     penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
 
@@ -121,7 +122,7 @@ def train(
             return False
         kept, unseen = _hold_out(task, encoding, survey, _TRIAL_SHARE, rng)
         trial = Monitor(architecture, settings, unseen)
-        fresh = pack(_random_layers(architecture.sizes, rng))
+        fresh = _random_weights(architecture.sizes, rng)
         Descent(architecture, fresh, settings, penalty, rng).take_cycle(kept, trial)
         return late_gain(trial.validation_losses) > 0
 
@@ -133,7 +134,10 @@ def train(
             converged = descent.fit(data, monitor, are_gains_real)
     if monitor.best_weights is not None:
         weights = monitor.best_weights
-    return _raw(weights, architecture, encoding, monitor), monitor, converged
+    raw = to_raw(weights, architecture.sizes, encoding.inputs, encoding.targets)
+    if limits is not None and not task.n_classes:
+        imitate_clipping(raw, architecture, task.source, survey.inputs.rows, limits)
+    return raw, monitor, converged
 
 
 def train_further(
@@ -152,18 +156,17 @@ def train_further(
     seed = int(rng.integers(2**63)) if memory is None else memory.seed
     rng = np.random.default_rng([seed, seen.inputs.rows])
     if start is None:
-        layers = _random_layers(architecture.sizes, rng)
+        weights = _random_weights(architecture.sizes, rng)
         settled = tuple(np.zeros(len(new.scale), bool) for new in scalings if new)
     else:
-        layers, before = to_scaled(*start), [old for old in start[2:] if old]
+        weights, before = to_scaled(*start), [old for old in start[2:] if old]
         settled = memory.settled if memory else tuple(old.scale > 0 for old in before)
         scalings = list(map(_refreshed, before, scalings, settled))
         if not start.inputs.scale.any():  # every column was constant, so no weights were kept
-            layers = _random_layers(architecture.sizes, rng)
+            weights = _random_weights(architecture.sizes, rng)
 
-    encoding = _encoding(task, survey, *scalings)
+    encoding = _encoding(task, survey, None, *scalings)
     data = encoded(task.source, encoding, survey)
-    weights = pack(layers)
     monitor = Monitor(architecture, settings, None)
     penalty = settings.alpha / (data.size[1] * encoding.mean_weight)
     moments = memory.moments if memory and memory.solver == settings.solver else None
@@ -172,7 +175,7 @@ def train_further(
     with np.errstate(all="ignore"):
         monitor.record(descent.take_epochs(data, schedule, 0, 1, lambda rows: None)[0], weights)
     memory = Memory(settings.solver, descent.moments, seen, settled, seed)
-    return _raw(weights, architecture, encoding, monitor), monitor, memory
+    return to_raw(weights, architecture.sizes, encoding.inputs, encoding.targets), monitor, memory
 
 
 def _scalings(task: Task, survey: Survey, settings: Settings) -> list[Scaling]:
@@ -192,11 +195,15 @@ def _refreshed(old: Scaling, new: Scaling, settled: Array) -> Scaling:
 
 
 def _encoding(
-    task: Task, survey: Survey, inputs: Scaling, targets: Scaling | None = None
+    task: Task,
+    survey: Survey,
+    limits: Array | None,
+    inputs: Scaling,
+    targets: Scaling | None = None,
 ) -> Encoding:
     factors = task.class_factors(survey.weights)
     outputs = task.architecture.sizes[-1]
-    return Encoding(inputs, targets, outputs, factors, mean_weight(survey, factors))
+    return Encoding(inputs, targets, limits, outputs, factors, mean_weight(survey, factors))
 
 
 def _hold_out(
@@ -219,7 +226,7 @@ def _hold_out(
     return Rows(examples, used[np.sort(kept)]), Rows(examples, used[np.sort(held)])
 
 
-def _random_layers(sizes: tuple[int, ...], rng: np.random.Generator) -> list[Array]:
+def _random_weights(sizes: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Glorot's uniform weights, which keep the spread of signals alike from layer to layer."""
     layers: list[Array] = []
     for inputs, units in pairwise(sizes):
@@ -228,16 +235,4 @@ def _random_layers(sizes: tuple[int, ...], rng: np.random.Generator) -> list[Arr
         # With very few columns they are too small to place bends across the data's range.
         layer *= 2 * max(math.sqrt(6 / (inputs + units)), 0 if layers else 2 / inputs)
         layers.append(layer)
-    return layers
-
-
-def _raw(
-    packed: Array, architecture: Architecture, encoding: Encoding, monitor: Monitor
-) -> Weights:
-    if not np.isfinite(packed).all():
-        raise diverged(len(monitor.losses), monitor.settings)
-    with np.errstate(all="ignore"):
-        coefs, intercepts = to_raw(unpack(packed, architecture.sizes), *encoding[:2])
-    if not np.isfinite(coefs[0]).all() or not np.isfinite(coefs[-1]).all():
-        raise ValueError("The weights for these columns do not fit in float32. Change their units.")
-    return Weights(coefs, intercepts, encoding.inputs, encoding.targets)
+    return pack([layer[:-1] for layer in layers], [layer[-1] for layer in layers])

@@ -3,30 +3,25 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.rows cimport FLOAT32, UINT8, Rows, load_rows, rows_of
-from plainfit._kernels.native.tiles cimport (
-    aligned,
-    prefetch,
-    real,
-    round_up,
-    splat_int,
-    vfloat,
-    vint,
+from plainfit._kernels.native.rows cimport (
+    FLOAT32,
+    FLOAT64,
+    UINT8,
+    Rows,
+    load_rows,
+    rows_of,
+    shift_type,
 )
-
-import numpy as np
+from plainfit._kernels.native.tiles cimport prefetch, real, round_up, splat_int, vfloat, vint
 
 cdef extern from "simd.h" nogil:
     int keep_nonzero(float* values, int32_t* kept, vfloat x, vint places)
 
-cdef enum:
-    ALIGN = 16  # as in networks.py
-    ROWS_AHEAD = 4  # how early a shuffled row is asked for
-
 cdef int32_t[16] LANE_PLACES = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
-ctypedef fused narrow:
+ctypedef fused usual:
     float
+    double
     uint8_t
 
 # List i is places[starts[i]:starts[i + 1]], with the values beside them.
@@ -42,7 +37,8 @@ cdef struct Source:
     Rows dense
     const double* offset
     const float* narrow_offset  # the same in float32, or NULL if that would not be exact
-    const float* scale
+    const float* scale  # NULL for new rows, which are taken in their own order
+    Py_ssize_t lead, stop  # a shuffled row is asked for `lead` places early; the order's length
     double listed_share  # dense rows are listed while no more than this share of them is not 0
 
 # A layer's input. Only the first layer's is ever listed.
@@ -50,8 +46,6 @@ cdef struct Batch:
     Py_ssize_t rows, stride
     float* dense
     bint is_listed
-    bint is_for_training  # if not, it must be checked for NaN, and its sums made in column order
-    bint is_finite
     Lists by_row, by_column
 
 
@@ -59,18 +53,12 @@ cdef void* address(array) except? NULL:
     return NULL if array is None else <void*> rows_of(array).data
 
 
-cdef void* reserve(list owner, Py_ssize_t size, bint zeroed=False) except NULL:
-    """Memory that starts on a cache line, and lasts as long as `owner`."""
-    owner.append((np.zeros if zeroed else np.empty)(size + 128, np.uint8))
-    return aligned(address(owner[len(owner) - 1]))
-
-
 cdef inline Py_ssize_t row_stride(Py_ssize_t width) noexcept nogil:
     """An odd number of cache lines, so that the rows of a column do not evict each other."""
     return round_up(width, ALIGN) | ALIGN
 
 
-cdef Source source_of(X, offset, Py_ssize_t first_units) except *:
+cdef Source source_of(Memory memory, X, offset, Py_ssize_t first_units) except *:
     cdef Source source
     memset(&source, 0, sizeof(Source))
     source.is_sparse = isinstance(X, tuple)
@@ -82,22 +70,23 @@ cdef Source source_of(X, offset, Py_ssize_t first_units) except *:
         return source
     source.dense = rows_of(X)
     source.count, source.width = source.dense.count, source.dense.width
-    source.offset = <double*> address(offset)
+    if offset is None:
+        source.offset = <double*> memory.zeros(8 * source.width)
+        source.narrow_offset = <float*> source.offset
+    else:
+        source.offset = <double*> address(offset)
     # A listed value costs about twice a tiled one, and as much as 4 vectors of units to list.
     cdef double vectors = round_up(first_units, ALIGN) // LANES
     source.listed_share = vectors / (2 * vectors + 4) if source.width >= 64 else 0
     return source
 
 
-cdef void set_scale(Source* source, list owner, scale) except *:
-    """Give a dense source its scale, or None, before gathering from it."""
-    cdef float* factors = <float*> reserve(owner, 4 * source.width)
-    cdef float* offset = <float*> reserve(owner, 4 * source.width)
-    cdef const float* given = <float*> address(scale)
+cdef void set_scale(Source* source, Memory memory, scale) except *:
+    cdef float* offset = <float*> memory.zeros(4 * source.width)
     cdef Py_ssize_t j
-    source.scale, source.narrow_offset = factors, offset
+    source.scale, source.narrow_offset = <float*> address(scale), offset
     for j in range(source.width):
-        factors[j], offset[j] = 1 if given == NULL else given[j], <float> source.offset[j]
+        offset[j] = <float> source.offset[j]
         if offset[j] != source.offset[j]:
             source.narrow_offset = NULL
 
@@ -112,16 +101,16 @@ cdef Source some_columns(Source source, Py_ssize_t first, Py_ssize_t last) noexc
     return source
 
 
-cdef Lists reserve_lists(list owner, Py_ssize_t lists, Py_ssize_t entries) except *:
+cdef Lists reserve_lists(Memory memory, Py_ssize_t lists, Py_ssize_t entries) except *:
     return Lists(
-        <int64_t*> reserve(owner, 8 * (lists + 2)),
-        <int32_t*> reserve(owner, 4 * entries),
-        <float*> reserve(owner, 4 * entries),
+        <int64_t*> memory.zeros(8 * (lists + 2)),
+        <int32_t*> memory.zeros(4 * entries),
+        <float*> memory.zeros(4 * entries),
     )
 
 
 cdef Batch reserve_batch(
-    list owner, const Source* source, Py_ssize_t rows, Py_ssize_t sparse_entries, bint by_column
+    Memory memory, const Source* source, Py_ssize_t rows, Py_ssize_t sparse_entries, bint by_column
 ) except *:
     """Room for `rows` rows, which hold at most `sparse_entries` values if the source is sparse."""
     cdef Batch batch
@@ -129,70 +118,64 @@ cdef Batch reserve_batch(
     memset(&batch, 0, sizeof(Batch))
     if not source.is_sparse:
         batch.stride = row_stride(source.width)
-        batch.dense = <float*> reserve(owner, 4 * rows * batch.stride, True)
+        batch.dense = <float*> memory.zeros(4 * rows * batch.stride)
         entries = <Py_ssize_t> (source.listed_share * rows * source.width) + 3 * batch.stride
     if source.is_sparse or source.listed_share:
-        batch.by_row = reserve_lists(owner, rows, entries)
+        batch.by_row = reserve_lists(memory, rows, entries)
         if by_column:
-            batch.by_column = reserve_lists(owner, source.width, entries)
+            batch.by_column = reserve_lists(memory, source.width, entries)
     return batch
 
 
 cdef void load(
     real* out, Py_ssize_t out_row, const Rows* rows, Py_ssize_t start, Py_ssize_t count,
-    const double* shift,
+    const shift_type* shift,
 ) noexcept nogil:
     load_rows(out, out_row, rows, start, count, shift)
 
 
 cdef inline void scale_row(
-    float* out, const narrow* row, const narrow* coming, const Source* source
+    float* out, const usual* row, const shift_type* offset, const float* scale, Py_ssize_t width
 ) noexcept nogil:
-    cdef const float* offset = source.narrow_offset
-    cdef const float* scale = source.scale
-    cdef Py_ssize_t width = source.width, j
-    for j in range(<Py_ssize_t> (width * sizeof(narrow)) // 64 + 1):
-        prefetch(<const char*> coming + 64 * j)
+    cdef Py_ssize_t j
     for j in range(width):
-        out[j] = (<float> row[j] - offset[j]) * scale[j]
+        out[j] = <float> (row[j] - offset[j]) * scale[j]
 
 
-cdef void load_scaled(
-    float* out, const Source* source, Py_ssize_t row, Py_ssize_t coming
+cdef void load_shuffled(
+    float* out, const Source* source, const int64_t* order, Py_ssize_t at
 ) noexcept nogil:
     """Convert one row, and ask memory for a row that is coming."""
     cdef const Rows* rows = &source.dense
-    cdef const char* here = rows.data + row * rows.row_stride
-    cdef const char* later = rows.data + coming * rows.row_stride
-    cdef Py_ssize_t j
-    if source.narrow_offset != NULL and rows.kind == FLOAT32 and rows.column_stride == 4:
-        scale_row(out, <const float*> here, <const float*> later, source)
-    elif source.narrow_offset != NULL and rows.kind == UINT8 and rows.column_stride == 1:
-        scale_row(out, <const uint8_t*> here, <const uint8_t*> later, source)
+    cdef const char* row = rows.data + order[at] * rows.row_stride
+    cdef Py_ssize_t coming = order[min(at + source.lead, source.stop - 1)], j
+    cdef const float* narrow_offset = source.narrow_offset
+    for j in range(min((rows.width * rows.column_stride + 127) // 64, 128)):
+        prefetch(rows.data + coming * rows.row_stride + 64 * j)
+    if narrow_offset != NULL and rows.kind == FLOAT32 and rows.column_stride == 4:
+        scale_row(out, <const float*> row, narrow_offset, source.scale, rows.width)
+    elif narrow_offset != NULL and rows.kind == UINT8 and rows.column_stride == 1:
+        scale_row(out, <const uint8_t*> row, narrow_offset, source.scale, rows.width)
+    elif rows.kind == FLOAT64 and rows.column_stride == 8:
+        scale_row(out, <const double*> row, source.offset, source.scale, rows.width)
     else:
-        for j in range(min(rows.width * rows.column_stride // 64 + 1, 128)):
-            prefetch(later + 64 * j)
-        load(out, 0, rows, row, 1, source.offset)
+        load(out, 0, rows, order[at], 1, source.offset)
         for j in range(rows.width):
             out[j] *= source.scale[j]
 
 
-cdef inline void load_from(
-    float* out, const Source* source, const int64_t* order, Py_ssize_t at, Py_ssize_t stop
+cdef inline void load_dense(
+    float* out, Py_ssize_t stride, const Source* source, const int64_t* order, Py_ssize_t start,
+    Py_ssize_t count,
 ) noexcept nogil:
-    cdef Py_ssize_t coming = min(at + ROWS_AHEAD, stop - 1)
-    if order == NULL:
-        load_scaled(out, source, at, at)
-    else:
-        load_scaled(out, source, order[at], order[coming])
-
-
-cdef bint all_finite(const float* values, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
-    cdef int finite = 1
-    for i in range(count):
-        finite &= values[i] - values[i] == 0
-    return finite
+    if order != NULL:
+        for i in range(count):
+            load_shuffled(out + i * stride, source, order, start + i)
+    elif source.narrow_offset != NULL:
+        load(out, stride, &source.dense, start, count, source.narrow_offset)
+    else:
+        load(out, stride, &source.dense, start, count, source.offset)
 
 
 cdef bint gather_listed(
@@ -209,7 +192,7 @@ cdef bint gather_listed(
         if is_loaded:
             row = <const vfloat*> (batch.dense + i * batch.stride)
         else:
-            load_from(batch.dense, source, order, start + i, start + batch.rows)
+            load_dense(batch.dense, 0, source, order, start + i, 1)
         columns = (<vint*> LANE_PLACES)[0]
         for v in range(vectors):
             listed += keep_nonzero(values + listed, places + listed, row[v], columns)
@@ -223,29 +206,28 @@ cdef bint gather_listed(
 cdef void gather_dense(
     Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    # New rows have no scale, so those that are short or lie by column are best loaded together.
-    cdef bint is_loaded = order == NULL and (
-        not source.listed_share or source.dense.column_stride > source.dense.row_stride
-    )
+    cdef const Rows* rows = &source.dense
+    # New rows that lie by column are best loaded together.
+    cdef bint is_loaded = order == NULL and rows.column_stride > rows.row_stride
     if is_loaded:
-        load(batch.dense, batch.stride, &source.dense, start, batch.rows, source.offset)
+        load_dense(batch.dense, batch.stride, source, order, start, batch.rows)
     batch.is_listed = source.listed_share and gather_listed(batch, source, order, start, is_loaded)
-    for i in range(0 if batch.is_listed or is_loaded else batch.rows):
-        load_from(batch.dense + i * batch.stride, source, order, start + i, start + batch.rows)
-    if batch.is_for_training:
+    if batch.is_listed or is_loaded:
         return
-    if batch.is_listed:
-        batch.is_finite = all_finite(batch.by_row.values, batch.by_row.starts[batch.rows])
+    if order == NULL and source.narrow_offset != NULL and (
+        rows.kind == FLOAT32 and rows.column_stride == 4
+    ):  # there is nothing to convert
+        batch.dense = <float*> (rows.data + start * rows.row_stride)
+        batch.stride = rows.row_stride // 4
     else:
-        batch.is_finite = all_finite(batch.dense, batch.rows * batch.stride)
+        load_dense(batch.dense, batch.stride, source, order, start, batch.rows)
 
 
 cdef void gather_sparse(
     Batch* batch, const Lists* rows, const int64_t* order, Py_ssize_t start
 ) noexcept nogil:
     cdef Py_ssize_t listed = 0, first, length, i
-    batch.is_listed = batch.is_finite = True
+    batch.is_listed = True
     if order == NULL:
         batch.by_row = Lists(rows.starts + start, rows.places, rows.values)
         return
@@ -281,7 +263,10 @@ cdef void list_by_column(
 cdef void gather(
     Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
-    """Fill the batch with rows order[start:start + count], or those rows themselves if NULL."""
+    """Fill the batch with rows order[start:start + count].
+
+    With no order it takes those rows themselves, and may be left pointing into the source.
+    """
     batch.rows = count
     if source.is_sparse:
         gather_sparse(batch, &source.sparse, order, start)

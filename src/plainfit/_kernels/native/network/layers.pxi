@@ -9,14 +9,14 @@
 # sum is made by one thread, in one order, so the size of the team does not change it.
 
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
 
 from plainfit._kernels.native.barrier cimport Member
-from plainfit._kernels.native.tiles cimport TILE_ROWS, multiply, round_up, splat_float, vfloat
+from plainfit._kernels.native.tiles cimport TILE_ROWS, round_up, splat_float, vfloat
 
 cdef enum:
     PANEL = 64  # as in networks.py
     FEW_ROWS = 4 * TILE_ROWS  # the results of a product are used while they are in the L1 cache
+    ROWS_UPDATED = 2 * TILE_ROWS
 
 cdef struct Layer:
     Py_ssize_t inputs, units
@@ -27,7 +27,7 @@ cdef struct Layer:
     Units kind
     Batch outputs
     float* deltas  # laid out as the outputs
-    const float* unpacked  # NULL, or an (inputs, units) matrix to read in place of the panels
+    bint is_narrow  # an output layer with few units, above a hidden one
     Layer* halves  # NULL, or two that each sum over half of the inputs
 
 cdef struct Dropout:
@@ -64,70 +64,6 @@ cdef bint next_panel(Share* share) noexcept nogil:
 
 cdef inline Py_ssize_t panel_start(const Layer* layer, Py_ssize_t left) noexcept nogil:
     return layer.start + left * (layer.inputs + 1)
-
-
-cdef void dense_product(
-    float* c, Py_ssize_t c_row, const float* a, Py_ssize_t a_row, Py_ssize_t a_step,
-    const float* b, Py_ssize_t b_step, Py_ssize_t depth, Py_ssize_t rows, Py_ssize_t width,
-) noexcept nogil:
-    multiply(c, c_row, a, a_row, a_step, b, b_step, depth, rows, width, False)
-
-
-cdef inline void add_entry(
-    vfloat* sums, Lists a, Py_ssize_t entry, const float* b, Py_ssize_t b_step, int vectors
-) noexcept nogil:
-    cdef const vfloat* row = <const vfloat*> (b + a.places[entry] * b_step)
-    cdef int v
-    for v in range(vectors):
-        sums[v] += splat_float(a.values[entry]) * row[v]
-
-
-cdef inline Py_ssize_t listed_tile(
-    float* c, Py_ssize_t c_row, Lists a, const float* b, Py_ssize_t b_step, Py_ssize_t rows,
-    bint any_order, int vectors,
-) noexcept nogil:
-    """Fill `vectors` (a constant) of each row of C, and return how many columns that is."""
-    cdef vfloat[8] sums, others
-    cdef Py_ssize_t i, entry, stop
-    cdef int v
-    for i in range(rows):
-        entry, stop = a.starts[i], a.starts[i + 1]
-        for v in range(vectors):
-            sums[v] = others[v] = splat_float(0)
-        # With few sums, each addition would wait for the last: alternate between two sets.
-        while any_order and vectors <= 4 and entry + 1 < stop:
-            add_entry(sums, a, entry, b, b_step, vectors)
-            add_entry(others, a, entry + 1, b, b_step, vectors)
-            entry += 2
-        while entry < stop:
-            add_entry(sums, a, entry, b, b_step, vectors)
-            entry += 1
-        for v in range(vectors):
-            (<vfloat*> (c + i * c_row))[v] = sums[v] + others[v]
-    return vectors * LANES
-
-
-cdef void listed_product(
-    float* c, Py_ssize_t c_row, Lists a, Py_ssize_t top, const float* b, Py_ssize_t b_step,
-    Py_ssize_t rows, Py_ssize_t width, bint any_order,
-) noexcept nogil:
-    """C = A B, where the rows of A are the lists from `top` on."""
-    cdef Py_ssize_t done
-    a.starts += top
-    while width > 0:
-        if LANES < 16 and width >= 8 * LANES:
-            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 8)
-        elif width >= 4 * LANES:
-            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 4)
-        elif LANES == 16 and width == 3 * LANES:
-            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 3)
-        elif width >= 2 * LANES:
-            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 2)
-        else:
-            done = listed_tile(c, c_row, a, b, b_step, rows, any_order, 1)
-        c += done
-        b += done
-        width -= done
 
 
 cdef inline void activate_rows(
@@ -169,17 +105,12 @@ cdef void sum_inputs(
     cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, rows = part.bottom - part.top
     cdef const float* panel = weights + panel_start(layer, part.left) + layer.first_input * width
     cdef float* sums = layer.outputs.dense + part.top * stride + part.left
-    cdef Py_ssize_t step = width
-    if layer.unpacked != NULL:
-        panel, step = layer.unpacked + part.left, layer.units
     if inputs.is_listed:
-        listed_product(
-            sums, stride, inputs.by_row, part.top, panel, step, rows, width, inputs.is_for_training
-        )
+        listed_product(sums, stride, inputs.by_row, part.top, panel, width, rows, width, True)
     else:
         dense_product(
             sums, stride, inputs.dense + part.top * inputs.stride, inputs.stride, 1,
-            panel, step, layer.last_input - layer.first_input, rows, width,
+            panel, width, layer.last_input - layer.first_input, rows, width,
         )
 
 
@@ -208,46 +139,29 @@ cdef void forward(
 
 
 cdef void forward_rows(
-    const Layer* layer, const float* weights, const Batch* inputs, Py_ssize_t top, Py_ssize_t bottom
+    const Layer* layer, const float* weights, const Batch* inputs, Py_ssize_t top,
+    Py_ssize_t bottom, float* scratch,
 ) noexcept nogil:
-    """Every panel of some rows."""
+    """Every panel of some rows of the last layer."""
+    cdef Py_ssize_t stride = layer.outputs.stride, depth = round_up(layer.inputs, ALIGN), i, j
+    cdef const float* biases = weights + layer.start + layer.inputs * ALIGN
+    cdef float* sums = layer.outputs.dense + top * stride
     cdef Share part
+    if layer.is_narrow:
+        transpose(scratch, depth, weights + layer.start, ALIGN, layer.inputs, layer.units)
+        narrow_product(
+            sums, stride, inputs.dense + top * inputs.stride, inputs.stride, scratch,
+            layer.inputs, bottom - top, layer.units,
+        )
+        for j in range(layer.units):
+            for i in range(bottom - top):
+                sums[i * stride + j] += biases[j]
+        return
     part.left, part.top, part.bottom = 0, top, bottom
     while part.left < layer.padded:
         part.width = min(<Py_ssize_t> PANEL, layer.padded - part.left)
         forward(layer, weights, inputs, &part)
         part.left += PANEL
-
-
-cdef inline void interleave_halves(float* out, const float* block) noexcept nogil:
-    """Four of these transpose a block of 16 by 16."""
-    cdef int i
-    for i in range(128):
-        out[2 * i], out[2 * i + 1] = block[i], block[i + 128]
-
-
-cdef void transpose_weights(
-    float* out, const Layer* layer, const float* weights, Py_ssize_t top, Py_ssize_t rows
-) noexcept nogil:
-    """out (padded units, rows) = weights[top:top + rows].T, with zeros past the last input."""
-    cdef float[256] block, spare
-    cdef Py_ssize_t across, down, left, width, i
-    cdef const float* corner
-    for across in range(layer.padded // 16):
-        left = across * 16 // PANEL * PANEL
-        width = min(<Py_ssize_t> PANEL, layer.padded - left)
-        for down in range(rows // 16):
-            corner = weights + panel_start(layer, left) + (top + down * 16) * width
-            for i in range(16):
-                if top + down * 16 + i < layer.inputs:
-                    memcpy(block + 16 * i, corner + i * width + across * 16 - left, 64)
-                else:
-                    memset(block + 16 * i, 0, 64)
-            for i in range(2):
-                interleave_halves(spare, block)
-                interleave_halves(block, spare)
-            for i in range(16):
-                memcpy(out + (across * 16 + i) * rows + down * 16, block + 16 * i, 64)
 
 
 cdef void backward(
@@ -257,7 +171,15 @@ cdef void backward(
     """Fill a part of the deltas of the layer below. Dropout divided its outputs by kept_share."""
     cdef Py_ssize_t stride = below.outputs.stride, top = part.top, rows, at, i, v
     cdef Units kind = below.kind
-    transpose_weights(scratch, layer, weights, part.left, part.width)
+    cdef Py_ssize_t left = 0, width
+    while left < layer.units:
+        width = min(<Py_ssize_t> PANEL, layer.padded - left)
+        transpose(
+            scratch + left * part.width, part.width,
+            weights + panel_start(layer, left) + part.left * width, width,
+            min(part.width, layer.inputs - part.left), min(width, layer.units - left),
+        )
+        left += PANEL
     while top < part.bottom:
         rows = min(<Py_ssize_t> 2 * FEW_ROWS, part.bottom - top)
         dense_product(
@@ -289,9 +211,16 @@ cdef void descend(
     cdef Py_ssize_t start = panel_start(layer, part.left) + layer.first_input * width
     cdef Py_ssize_t bottom = min(part.bottom, layer.last_input - layer.first_input)
     cdef float one = 1
+    cdef float* transposed = scratch + PANEL * ALIGN
     while top < bottom:
-        rows = min(<Py_ssize_t> FEW_ROWS, bottom - top)
-        if inputs.is_listed:
+        rows = min(<Py_ssize_t> (PANEL if layer.is_narrow else ROWS_UPDATED), bottom - top)
+        if layer.is_narrow:
+            dense_product(
+                transposed, PANEL, deltas, 1, stride,
+                inputs.dense + top, inputs.stride, batch_rows, layer.units, rows,
+            )
+            transpose(scratch, ALIGN, transposed, PANEL, layer.units, rows)
+        elif inputs.is_listed:
             listed_product(scratch, width, inputs.by_column, top, deltas, stride, rows, width, True)
         else:
             dense_product(
@@ -305,19 +234,38 @@ cdef void descend(
         apply_gradient(step, scratch, start + bottom * width, width, True)
 
 
-cdef Py_ssize_t describe_layers(
-    Layer* layers, const Py_ssize_t* sizes, Py_ssize_t count, Units hidden, Units last
+cdef void descend_on_sum(
+    const Layer* layer, const Step* step, float** gradients, int count, const Share* part,
+    float* scratch,
 ) noexcept nogil:
-    """Fill in all but the buffers, and return the length of the flat arrays."""
-    cdef Py_ssize_t start = 0, first_unit = 0, index
+    """As `descend`, from two or more whole gradients that are to be added up."""
+    cdef Py_ssize_t top = part.top, rows, start, j
+    cdef const float* total
+    cdef int index
+    while top < part.bottom:
+        rows = max(1, min(<Py_ssize_t> FEW_ROWS, min(part.bottom, layer.inputs) - top))
+        start = panel_start(layer, part.left) + top * part.width
+        for index in range(1, count):
+            total = gradients[0] + start if index == 1 else scratch
+            for j in range(rows * part.width):
+                scratch[j] = total[j] + gradients[index][start + j]
+        apply_gradient(step, scratch, start, rows * part.width, top == layer.inputs)
+        top += rows
+
+
+cdef Layer* reserve_layers(Memory memory, sizes, Units hidden, Py_ssize_t rows) except NULL:
+    cdef Py_ssize_t count = len(sizes) - 1, start = 0, first_unit = 0, index, size
+    cdef Layer* layers = <Layer*> memory.zeros(count * sizeof(Layer))
     cdef Layer* layer
-    memset(layers, 0, count * sizeof(Layer))
     for index in range(count):
         layer = layers + index
         layer.inputs, layer.units = sizes[index], sizes[index + 1]
         layer.padded, layer.outputs.stride = round_up(layer.units, ALIGN), row_stride(layer.units)
         layer.start, layer.first_unit, layer.last_input = start, first_unit, layer.inputs
-        layer.kind = hidden if index < count - 1 else last
+        layer.kind = hidden if index < count - 1 else IDENTITY
+        layer.is_narrow = 0 < index == count - 1 and layer.units <= NARROW
+        size = 4 * (rows * layer.outputs.stride + ALIGN)
+        layer.outputs.dense, layer.deltas = <float*> memory.zeros(size), <float*> memory.zeros(size)
         start += (layer.inputs + 1) * layer.padded
         first_unit += layer.units
-    return start
+    return layers

@@ -1,51 +1,32 @@
 # The forward pass alone, straight from a model's own arrays, so that nothing cached can go stale.
+#
+# Every sum runs over its inputs in order, whether tiled, listed or added one input at a time. So a
+# row's result does not depend on the rows that come with it.
 
-from libc.math cimport exp, fabs, log1p
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from plainfit._kernels.native.rows cimport FLOAT32, FLOAT64, Rows, rows_of
-from plainfit._kernels.native.tiles cimport aligned, real, round_up, splat_float, vfloat
+from plainfit._kernels.native.tiles cimport real, round_up, vfloat
 
 from plainfit._runtime.pool import even_slices, map_tasks, thread_count
 
 cdef enum:
-    BATCH_ROWS = 48
-    FEW_CLASSES = 4
-    # Up to so many rows' worth of values, tiles do not pay, and nor does packing their weights.
-    UNTILED_ROWS = 4
-    UNPACKED_ROWS = 128
+    BATCH_ROWS = 96
+    UNTILED_ROWS = 2  # for so few, skipping zeros gains more than tiles do
+    READS_TO_ALIGN = 500  # of each weight, that repay a copy; a tenth if rows share cache sets
     WORK_IN_A_TASK = 100_000_000  # multiplications, at most
     SMALLEST_TASK = 8_000_000
 
-
-cdef void to_probabilities(double* scores, Py_ssize_t count, Units kind) noexcept nogil:
-    """`scores` is padded to ALIGN. Whatever the powers' precision, they sum to 1 in float64."""
-    cdef Py_ssize_t j, v
-    cdef vfloat gaps
-    cdef float* lanes = <float*> &gaps
-    cdef double total = 0
-    if kind == ONE_AGAINST_REST:
-        for j in range(count):
-            scores[j] = min(scores[j], 0.0) - log1p(exp(-fabs(scores[j])))
-    cdef double top = scores[0]
-    for j in range(count):
-        top = max(top, scores[j])
-    if count <= FEW_CLASSES:
-        for j in range(count):
-            scores[j] = exp(scores[j] - top)
-    else:
-        for v in range((count + LANES - 1) // LANES):
-            for j in range(LANES):
-                lanes[j] = <float> (scores[v * LANES + j] - top)
-            gaps = where_less(gaps, splat_float(-87), splat_float(0), exp_negative(gaps))
-            for j in range(LANES):
-                scores[v * LANES + j] = lanes[j]
-    for j in range(count):
-        total += scores[j]
-    total = 1 / total
-    for j in range(count):
-        scores[j] *= total
+cdef struct Given:
+    Py_ssize_t inputs, units, padded
+    const float* weights
+    Py_ssize_t step  # from one row of them to the next
+    Py_ssize_t tiled  # the rows that can be read as if padded, without leaving the array
+    bint is_narrow  # then the weights are transposed
+    double* biases  # the first layer's allow for the offset
+    float* rounded_biases
+    Units kind
 
 
 cdef inline void add_multiple(
@@ -57,187 +38,254 @@ cdef inline void add_multiple(
             sums[j] += factor * row[j]
 
 
+cdef void sum_dense(
+    float* sums, Py_ssize_t stride, const Given* layer, const Batch* inputs
+) noexcept nogil:
+    cdef Py_ssize_t tiled = layer.tiled if inputs.rows > UNTILED_ROWS else 0, i, j
+    # With few rows the wait is for memory, which streams best when few rows of weights are open.
+    cdef Py_ssize_t piece = 128 if inputs.rows > FEW_ROWS else 16
+    dense_product(
+        sums, stride, inputs.dense, inputs.stride, 1, layer.weights, layer.step,
+        tiled, inputs.rows, layer.units, piece,
+    )
+    for i in range(inputs.rows if tiled < layer.inputs else 0):
+        for j in range(tiled, layer.inputs):
+            add_multiple(
+                sums + i * stride, inputs.dense[i * inputs.stride + j],
+                layer.weights + j * layer.step, layer.units,
+            )
+
+
+cdef void sum_listed(
+    float* sums, Py_ssize_t stride, const Given* layer, const Batch* inputs
+) noexcept nogil:
+    cdef Lists rows = inputs.by_row
+    cdef int64_t[2 * BATCH_ROWS] ends  # of the part of each list that can be tiled
+    cdef Py_ssize_t left = 0, width = round_up(layer.units, LANES), i, entry
+    for i in range(inputs.rows):
+        entry = rows.starts[i + 1]
+        while entry > rows.starts[i] and rows.places[entry - 1] >= layer.tiled:
+            entry -= 1
+        ends[2 * i], ends[2 * i + 1] = rows.starts[i], entry
+    while left < width:
+        for i in range(inputs.rows):
+            listed_product(
+                sums + i * stride + left, 0, Lists(&ends[0], rows.places, rows.values), 2 * i,
+                layer.weights + left, layer.step, 1, min(<Py_ssize_t> PANEL, width - left), False,
+            )
+        left += PANEL
+    for i in range(inputs.rows):
+        for entry in range(ends[2 * i + 1], rows.starts[i + 1]):
+            add_multiple(
+                sums + i * stride, rows.values[entry],
+                layer.weights + rows.places[entry] * layer.step, layer.units,
+            )
+
+
+cdef inline bint all_finite(const float* values, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int finite = 1
+    for i in range(count):
+        finite &= values[i * step] - values[i * step] == 0
+    return finite
+
+
+cdef inline bint write_scores(
+    real* out, const Batch* sums, Py_ssize_t width, const double* biases
+) noexcept nogil:
+    """Add biases, if any, in float64, and say whether the results are finite."""
+    cdef Py_ssize_t i, j
+    cdef double score
+    cdef int finite = 1
+    for i in range(sums.rows):
+        for j in range(width):
+            score = sums.dense[i * sums.stride + j] + (0 if biases == NULL else biases[j])
+            finite &= score - score == 0
+            out[i * width + j] = <real> score
+    return finite
+
+
+cdef inline bint write_probabilities(
+    real* out, const Batch* sums, Py_ssize_t width, const Given* layer, float* odds
+) noexcept nogil:
+    """Whatever the precision of the odds, a row's shares of them sum to 1 in float64."""
+    cdef Py_ssize_t first = width - layer.units, stride = sums.stride, top, count, i, j
+    cdef double[ALIGN] totals
+    cdef double share
+    cdef float* rows
+    cdef int finite = 1
+    for top in range(0, sums.rows, 16):
+        count, rows = min(16, sums.rows - top), sums.dense + top * stride
+        for i in range(ALIGN):
+            odds[i] = totals[i] = 0  # a lone unit's rival scores 0
+        transpose(odds + first * ALIGN, ALIGN, rows, stride, count, layer.units)
+        for j in range(layer.units):
+            for i in range(ALIGN):
+                odds[(first + j) * ALIGN + i] += layer.rounded_biases[j]
+        finite &= all_finite(odds, width * ALIGN, 1)
+        for i in range((count + LANES - 1) // LANES):
+            to_odds(<vfloat*> odds + i, width, layer.kind)
+        for j in range(width):
+            for i in range(ALIGN):
+                totals[i] += odds[j * ALIGN + i]
+        for i in range(ALIGN):
+            totals[i] = 1 / totals[i]
+        if width <= NARROW:
+            for j in range(width):
+                for i in range(count):
+                    out[(top + i) * width + j] = <real> (odds[j * ALIGN + i] * totals[i])
+            continue
+        transpose(rows, stride, odds, ALIGN, width, count)
+        for i in range(count):
+            share = totals[i]
+            for j in range(width):
+                out[(top + i) * width + j] = <real> (rows[i * stride + j] * share)
+    return finite
+
+
+cdef inline bint write_rows(
+    real* out, const Batch* sums, Py_ssize_t width, const Given* last, float* spare
+) noexcept nogil:
+    if last.kind > IDENTITY:
+        return write_probabilities(out, sums, width, last, spare)
+    if width == 1:  # a constant, for the compiler
+        return write_scores(out, sums, 1, last.biases if last.kind == IDENTITY else NULL)
+    return write_scores(out, sums, width, last.biases if last.kind == IDENTITY else NULL)
+
+
 cdef class Prediction:
     cdef list owned  # after Ctrl-C, another thread may outlive the caller's references
-    cdef void* memory
+    cdef Memory memory
     cdef Source source
     cdef Rows out
-    cdef Py_ssize_t depth, length, widest
-    cdef Units last
-    cdef Layer* layers
-    cdef const float** coefs
-    cdef double** biases  # the first layer's allow for the offset
-    cdef float* packed
+    cdef Py_ssize_t depth, widest
+    cdef Given* layers
 
     def __cinit__(self, X, offset, list coefs, list intercepts, Units hidden, Units last, out):
-        cdef Py_ssize_t depth = len(coefs), units = 0, index, j
-        cdef Rows matrix, vector
-        self.owned = [X, offset, coefs, out]
-        for index in range(depth):
-            units += len(intercepts[index])
-        # Each layer has its description, two pointers and a size.
-        self.memory = calloc(depth * (sizeof(Layer) + 24) + 8 * (units + 1), 1)
-        if self.memory == NULL:
-            raise MemoryError
-        self.layers = <Layer*> self.memory
-        self.coefs = <const float**> (self.layers + depth)
-        self.biases = <double**> (self.coefs + depth)
-        cdef Py_ssize_t* sizes = <Py_ssize_t*> (self.biases + depth)
-        cdef double* biases = <double*> (sizes + depth + 1)
-        self.source = source_of(X, offset, len(intercepts[0]))
-        self.out, self.depth, self.last = rows_of(out), depth, last
-        sizes[0] = self.source.width
-        cdef bint matching = len(offset) == sizes[0] and self.out.count == self.source.count
-        for index in range(depth):
-            matrix, vector = rows_of(coefs[index]), rows_of(intercepts[index])
-            if not (
-                matching and matrix.kind == FLOAT32 and vector.kind == FLOAT64
-                and matrix.count == sizes[index] and matrix.width == vector.width
-                and vector.count == 1 and vector.width == len(intercepts[index]) > 0
-            ):
-                raise ValueError("The network's arrays do not match each other in shape.")
-            sizes[index + 1], self.widest = matrix.width, max(self.widest, matrix.width)
-            self.coefs[index], self.biases[index] = <const float*> matrix.data, biases
-            memcpy(biases, vector.data, 8 * vector.width)
-            biases += vector.width
-        if self.out.width != (max(sizes[depth], 2) if last == SOFTMAX else sizes[depth]):
-            raise ValueError("The network's last layer does not match its classes or targets.")
-        self.length = describe_layers(self.layers, sizes, depth, hidden, min(last, IDENTITY))
-        cdef const double* shift = <double*> address(offset)
-        for j in range(sizes[0]):
-            add_multiple(self.biases[0], shift[j], self.coefs[0] + j * sizes[1], sizes[1])
-
-    def __dealloc__(self):
-        free(self.memory)
-
-    cdef void copy_biases(
-        self, float* out, Py_ssize_t index, Py_ssize_t left, Py_ssize_t count
-    ) noexcept nogil:
-        """Those of an output layer are left at zero, for `finish` to add in float64."""
-        cdef Py_ssize_t j
-        for j in range(count if index < self.depth - 1 or self.last < IDENTITY else 0):
-            out[j] = <float> self.biases[index][left + j]
-
-    cdef void pack(self) noexcept nogil:
-        cdef Py_ssize_t index, left, width, used, i
-        cdef const Layer* layer
-        cdef float* panel
+        cdef Py_ssize_t index, inputs, j
+        cdef Given* layer
+        self.owned, self.memory = [X, offset, coefs, out], Memory()
+        self.source = source_of(self.memory, X, offset, len(intercepts[0]))
+        self.out, self.depth, inputs = rows_of(out), len(coefs), self.source.width
+        if self.out.count != self.source.count or offset is not None and len(offset) != inputs:
+            raise ValueError("The network's arrays do not match each other in shape.")
+        self.layers = <Given*> self.memory.zeros(self.depth * sizeof(Given))
         for index in range(self.depth):
-            layer, left = self.layers + index, 0
-            while left < layer.units:
-                panel = self.packed + panel_start(layer, left)
-                used = min(<Py_ssize_t> PANEL, layer.units - left)
-                width = round_up(used, ALIGN)
-                memset(panel + layer.inputs * width, 0, 4 * width)
-                for i in range(layer.inputs if layer.unpacked == NULL else 0):
-                    memset(panel + (i + 1) * width - ALIGN, 0, 4 * ALIGN)
-                    memcpy(panel + i * width, self.coefs[index] + i * layer.units + left, 4 * used)
-                self.copy_biases(panel + layer.inputs * width, index, left, used)
-                left += PANEL
+            layer = self.layers + index
+            self.read_layer(layer, inputs, coefs[index], intercepts[index])
+            layer.kind = hidden if index < self.depth - 1 else last
+            inputs, self.widest = layer.units, max(self.widest, layer.padded)
+        if self.out.width != (max(inputs, 2) if last == SOFTMAX else inputs):
+            raise ValueError("The network's last layer does not match its classes or targets.")
+        layer = self.layers
+        cdef const double* shift = <double*> address(offset)
+        for j in range(0 if shift == NULL else layer.inputs):
+            add_multiple(layer.biases, shift[j], layer.weights + j * layer.units, layer.units)
+        for index in range(self.depth):
+            layer = self.layers + index
+            for j in range(layer.units):
+                layer.rounded_biases[j] = <float> layer.biases[j]
 
-    cdef bint finish(self, Py_ssize_t row, const float* sums, double* scores) noexcept nogil:
-        """Write one row of the result from the last layer's, and say whether that was finite."""
-        cdef Py_ssize_t units = self.layers[self.depth - 1].units, j
-        cdef Py_ssize_t first = self.out.width - units  # a lone unit's rival scores 0
-        cdef const double* biases = self.biases[self.depth - 1]
-        cdef char* out = <char*> self.out.data + row * self.out.row_stride
-        cdef int finite = 1
-        scores[0] = 0
-        for j in range(units):
-            scores[first + j] = sums[j] + biases[j] if self.last >= IDENTITY else sums[j]
-            finite &= scores[first + j] - scores[first + j] == 0
-        if self.last > IDENTITY:
-            to_probabilities(scores, self.out.width, self.last)
-        if self.out.kind == FLOAT32:
-            for j in range(self.out.width):
-                (<float*> out)[j] = <float> scores[j]
-        else:
-            memcpy(out, scores, 8 * self.out.width)
-        return finite
+    cdef read_layer(self, Given* layer, Py_ssize_t inputs, coefs, intercepts):
+        cdef Rows matrix = rows_of(coefs), vector = rows_of(intercepts)
+        cdef Py_ssize_t units = matrix.width, padded = round_up(units, ALIGN)
+        if not (
+            matrix.kind == FLOAT32 and vector.kind == FLOAT64 and matrix.count == inputs
+            and vector.count == 1 and units == vector.width == len(intercepts) > 0
+        ):
+            raise ValueError("The network's arrays do not match each other in shape.")
+        layer.inputs, layer.units, layer.padded = inputs, units, padded
+        layer.weights, layer.step = <const float*> matrix.data, units
+        layer.tiled = max(0, inputs - (padded - 1) // units)
+        layer.rounded_biases = <float*> self.memory.zeros(12 * padded)
+        layer.biases = <double*> (layer.rounded_biases + padded)
+        memcpy(layer.biases, vector.data, 8 * units)
 
-    cdef bint row_by_row(self) except -1:
-        """The same sums as the tiles make, in the same order, from the weights as they lie."""
-        cdef Py_ssize_t room = round_up(self.widest + 1, ALIGN), row, index, j
-        cdef Py_ssize_t width = 0 if self.source.is_sparse else self.source.width
-        cdef void* memory = calloc(5 * room + width + ALIGN, 4)
-        if memory == NULL:
-            raise MemoryError
-        cdef double* scores = <double*> aligned(memory)
-        cdef float* biases = <float*> (scores + room)
-        cdef float* below = biases + room
-        cdef float* sums = below + room
-        cdef float* x = sums + room
-        cdef const Lists* lists = &self.source.sparse
-        cdef const float* inputs
-        cdef const float* coefs
-        cdef const Layer* layer
-        cdef int finite = 1
-        for row in range(self.source.count):
-            if width:
-                load(x, 0, &self.source.dense, row, 1, self.source.offset)
-                finite &= all_finite(x, width)
-            for index in range(self.depth):
-                layer, inputs, coefs = self.layers + index, below if index else x, self.coefs[index]
-                memset(sums, 0, 4 * room)
-                if index or width:
-                    for j in range(layer.inputs):
-                        add_multiple(sums, inputs[j], coefs + j * layer.units, layer.units)
-                else:
-                    for j in range(lists.starts[row], lists.starts[row + 1]):
-                        coefs = self.coefs[0] + lists.places[j] * layer.units
-                        add_multiple(sums, lists.values[j], coefs, layer.units)
-                memset(biases, 0, 4 * room)
-                self.copy_biases(biases, index, 0, layer.units)
-                activate(sums, 0, biases, 1, layer.padded, layer.kind)
-                below, sums = sums, below
-            finite &= self.finish(row, below, scores)
-        free(memory)
-        return finite
+    cdef align(self, Given* layer):
+        """Copy the weights to padded rows, which are quicker to read many times."""
+        cdef Py_ssize_t step = row_stride(layer.units), i
+        cdef float* rows = <float*> self.memory.zeros(4 * layer.inputs * step)
+        with nogil:
+            for i in range(layer.inputs):
+                memcpy(rows + i * step, layer.weights + i * layer.units, 4 * layer.units)
+        layer.weights, layer.step, layer.tiled = rows, step, layer.inputs
 
-    def by_tiles(self, rows):
-        cdef Py_ssize_t start = rows.start, stop = rows.stop, count, index, i
-        cdef list owned = []
-        cdef Batch batch = reserve_batch(owned, &self.source, BATCH_ROWS, 0, False)
-        cdef Py_ssize_t room = BATCH_ROWS * row_stride(self.widest)
-        cdef float* buffers = <float*> reserve(owned, 8 * room)
-        cdef double* scores = <double*> reserve(owned, 8 * (self.widest + ALIGN), True)
-        cdef Batch inputs
-        cdef Layer layer
+    cdef turn(self, Given* layer):
+        """Transpose the weights of a narrow layer."""
+        cdef Py_ssize_t step = round_up(layer.inputs, ALIGN)
+        cdef float* columns = <float*> self.memory.zeros(4 * layer.units * step)
+        transpose(columns, step, layer.weights, layer.units, layer.inputs, layer.units)
+        layer.weights, layer.step, layer.is_narrow = columns, step, True
+
+    cdef bint run(self) except -1:
+        cdef Py_ssize_t count = self.source.count, work = 0, values, index
+        cdef Given* layer
+        for index in range(self.depth):
+            layer = self.layers + index
+            values = count * layer.inputs
+            if index == 0 and self.source.is_sparse:
+                values = self.source.sparse.starts[count]
+            work += (values + 16 * count) * layer.padded
+            if 0 < index == self.depth - 1 and layer.units <= NARROW:
+                self.turn(layer)
+            elif values * (1 if layer.units % 256 else 10) > READS_TO_ALIGN * layer.inputs:
+                self.align(layer)
+        if work < 2 * SMALLEST_TASK:
+            return self.predict(0, count)
+        # Each batch reads all the weights, so a task should fill one unless a thread would idle.
+        tasks = min(max(work // WORK_IN_A_TASK, 4 * thread_count()), count // BATCH_ROWS)
+        tasks = min(max(tasks, thread_count()), work // SMALLEST_TASK)
+        return all(map_tasks(self.take_task, even_slices(count, -(-count // tasks))))
+
+    def take_task(self, rows):
+        return self.predict(rows.start, rows.stop)
+
+    cdef bint predict(self, Py_ssize_t start, Py_ssize_t stop) except -1:
+        cdef Memory memory = Memory()
+        cdef Py_ssize_t height = min(<Py_ssize_t> BATCH_ROWS, stop - start)
+        cdef Py_ssize_t room = height * row_stride(self.widest)
+        cdef Batch empty = reserve_batch(memory, &self.source, height, 0, False), batch
+        cdef float* buffers = <float*> memory.zeros(4 * (2 * room + ALIGN * (self.out.width + 1)))
+        cdef const Given* last = self.layers + self.depth - 1
+        cdef const char* out
         cdef int finite = 1
         with nogil:
             while start < stop:
-                count = min(<Py_ssize_t> BATCH_ROWS, stop - start)
-                gather(&batch, &self.source, NULL, start, count)
-                finite &= batch.is_finite
-                inputs = batch
-                for index in range(self.depth):
-                    layer = self.layers[index]
-                    layer.outputs.dense = buffers + index % 2 * room
-                    forward_rows(&layer, self.packed, &inputs, 0, count)
-                    inputs = layer.outputs
-                for i in range(count):
-                    finite &= self.finish(start + i, inputs.dense + i * inputs.stride, scores)
-                start += count
+                batch, out = empty, self.out.data + start * self.out.row_stride
+                gather(&batch, &self.source, NULL, start, min(height, stop - start))
+                finite &= self.go_forward(&batch, buffers, room)
+                if self.out.kind == FLOAT32:
+                    finite &= write_rows(
+                        <float*> out, &batch, self.out.width, last, buffers + 2 * room
+                    )
+                else:
+                    finite &= write_rows(
+                        <double*> out, &batch, self.out.width, last, buffers + 2 * room
+                    )
+                start += height
         return finite
 
-    cdef bint run(self) except -1:
-        cdef Py_ssize_t count = self.source.count, width = self.source.width
-        cdef Py_ssize_t values = self.source.sparse.starts[count] if self.source.is_sparse else (
-            count * width
-        )
-        cdef Py_ssize_t later = self.length - (width + 1) * self.layers[0].padded
-        cdef Py_ssize_t work = values * self.layers[0].padded + count * later, index
-        if work <= UNTILED_ROWS * self.length:
-            return self.row_by_row()
-        for index in range(self.depth if work <= UNPACKED_ROWS * self.length else 0):
-            if self.layers[index].units == self.layers[index].padded:
-                self.layers[index].unpacked = self.coefs[index]
-        self.packed = <float*> reserve(self.owned, 4 * self.length)
-        if not self.source.is_sparse:
-            set_scale(&self.source, self.owned, None)
-        with nogil:
-            self.pack()
-        # Each batch reads all the weights, so a task should fill one unless a thread would idle.
-        tasks = min(max(work // WORK_IN_A_TASK, 4 * thread_count()), count // BATCH_ROWS)
-        tasks = min(max(tasks, thread_count()), work // SMALLEST_TASK) or 1
-        return all(map_tasks(self.by_tiles, even_slices(count, -(-count // tasks))))
+    cdef bint go_forward(self, Batch* batch, float* buffers, Py_ssize_t room) noexcept nogil:
+        """Replace the batch by each layer's outputs in turn. Say whether it was finite at first."""
+        cdef Py_ssize_t index, stride
+        cdef const Given* layer
+        cdef float* sums
+        cdef bint finite = True
+        for index in range(self.depth):
+            layer, sums = self.layers + index, buffers + index % 2 * room
+            stride = row_stride(layer.units)
+            if layer.is_narrow:
+                narrow_product(
+                    sums, stride, batch.dense, batch.stride, layer.weights,
+                    layer.inputs, batch.rows, layer.units,
+                )
+            elif batch.is_listed:
+                sum_listed(sums, stride, layer, batch)
+            else:
+                sum_dense(sums, stride, layer, batch)
+            if index == 0:  # a bad value spoils every sum of its row, so one of them will tell
+                finite = all_finite(sums, batch.rows, stride)
+            if layer.kind < IDENTITY or index < self.depth - 1:
+                activate(sums, stride, layer.rounded_biases, batch.rows, layer.padded, layer.kind)
+            batch.dense, batch.stride, batch.is_listed = sums, stride, False
+        return finite

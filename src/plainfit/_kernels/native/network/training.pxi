@@ -1,16 +1,21 @@
-# A run of minibatches, shared by a team of threads that meet between the products of each.
+# A run of minibatches, shared by a team of threads.
 #
-# Moving data between cores is what costs most, so the work is cut to move little. Usually one
-# thread gathers a whole batch, and all read it. But when rows are much wider than the first layer,
-# that layer is cut into two halves by its inputs, each with its own crew of threads, and then only
-# the layer's sums and deltas travel. The shapes alone decide this, so one thread does it too.
+# Moving data between cores is what costs most, so a step is cut in whichever way moves least:
+#
+#   by units    Each thread makes a share of every product, and the layers' outputs travel.
+#   by halves   The same, but rows that are much wider than the first layer are cut in two, each
+#               half with its own crew of threads. Only that layer's sums and deltas travel.
+#   by shards   When a batch's outputs outnumber the weights, each thread takes a shard of the rows
+#               all the way forward and back. Only gradients and weights travel.
+#
+# The shapes alone decide this, so one thread makes the same sums as many.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from plainfit._kernels.native.barrier cimport Barrier, Member, call_off, meet
-from plainfit._kernels.native.tiles cimport prefetch
 
 import time
 
@@ -24,14 +29,17 @@ cdef extern from "simd.h" nogil:
 cdef enum:
     WORK_FOR_A_THREAD = 400_000  # multiplications in a batch that repay one more thread's meetings
     WORK_FOR_A_TEAM = 20_000_000  # and in the whole run, that repay waking the team
-    NARROWEST_HALVED = 256  # inputs, which must also be WIDE_RATIO times the first layer's units
-    WIDE_RATIO = 4
+    LEAST_IN_A_SHARD = 160_000
+    MOST_IN_A_SHARD = 4_000_000  # past this, meetings cost little, and units suit more threads
+    MOST_SHARDS = 16
+    NARROWEST_HALVED = 256  # inputs, which must also be 1.5 times the first layer's units
+    ROWS_AHEAD = 4  # how early a long row is asked for; a short one, a batch early
+    SHORT_ROW = 512  # bytes
 
 # A team crawls when its threads must share their cores, as each keeps waiting for another that is
 # not running. When one gets less than FAIR_SHARE of a core, runs go solo for SOLO_SECONDS.
 cdef double FAIR_SHARE = 0.7, SOLO_SECONDS = 0.15, SHORTEST_EVIDENCE = 0.005
 cdef double solo_until = 0
-cdef float WILD_LOSS = networks.WILD_LOSS
 
 
 cdef double now() noexcept nogil:
@@ -40,29 +48,55 @@ cdef double now() noexcept nogil:
     return moment.tv_sec + 1e-9 * moment.tv_nsec
 
 
+cdef Pass describe_pass(architecture, weights, examples, losses, update, dropout) except *:
+    """All but its buffers and its rows."""
+    cdef Pass work
+    memset(&work, 0, sizeof(Pass))
+    work.depth, work.loss = len(architecture.sizes) - 1, architecture.output
+    if work.loss == SOFTMAX and architecture.sizes[work.depth] == 1:
+        work.loss = ONE_AGAINST_REST
+    work.targets, work.row_weights = address(examples.targets), <float*> address(examples.weights)
+    work.losses, work.gain = <float*> address(losses), update.gain
+    work.wild_loss = INFINITY if update.rates is None else networks.WILD_LOSS
+    work.step = Step(
+        update.rule, <float*> address(weights),
+        <float*> address(update.first), <float*> address(update.second), 0, 1, update.penalty,
+        networks.ADAM_FIRST_DECAY if update.rule == ADAM else update.momentum,
+        networks.ADAM_SECOND_DECAY, networks.ADAM_EPSILON,
+    )
+    work.dropout = Dropout(NULL, NULL, 1) if dropout is None else Dropout(
+        <float*> address(dropout.factors), <int64_t*> address(dropout.starts), dropout.kept_share
+    )
+    return work
+
+
+cdef int count_shards(Py_ssize_t work, Py_ssize_t outputs, Py_ssize_t length) noexcept:
+    """Each shard has a gradient of its own to write and add up, so it must have work to match."""
+    cdef int shards = 2
+    if outputs < length or work < shards * LEAST_IN_A_SHARD:
+        return 1
+    while shards < MOST_SHARDS and (
+        outputs >= 3 * shards * length and work >= 2 * shards * WORK_FOR_A_THREAD
+    ):
+        shards *= 2
+    return shards if work <= shards * MOST_IN_A_SHARD else 1
+
+
 cdef class Run:
     cdef readonly Py_ssize_t steps, done
     cdef list owned
+    cdef Memory memory
     cdef Source source
-    cdef int cuts  # 2 if the first layer is halved, or else 1
     cdef Source[2] sources  # for each cut
-    cdef Layer[2] first_layers
-    cdef const void* targets
-    cdef const float* row_weights
+    cdef int cuts  # 2 if the first layer is halved, or else 1
+    cdef int shards, threads
     cdef const int64_t* order
-    cdef float* losses
     cdef Py_ssize_t epoch_rows, epoch_steps, batch_size
-    cdef Layer* layers
-    cdef Py_ssize_t depth
-    cdef Units loss
-    cdef Step step
     cdef const float* rates
     cdef const float* shrinks
-    cdef float gain
-    cdef Dropout dropout
-    cdef int threads
-    cdef Batch* batches  # for each turn, one for each cut
-    cdef float** scratches  # one for each thread
+    cdef Pass* passes  # for each thread, as they stand at the start of the order
+    cdef Batch* batches  # for each turn, one for each cut; or one for each thread's shard
+    cdef float* gradients[MOST_SHARDS]
     cdef Barrier barrier
     cdef double deadline
     cdef bint is_late
@@ -70,91 +104,78 @@ cdef class Run:
     def __cinit__(
         self, architecture, weights, examples, order, batch_size, losses, update, dropout
     ):
-        self.owned = [weights, examples, order, losses, update, dropout]
-        self.order, self.losses = <int64_t*> address(order), <float*> address(losses)
+        self.owned, self.memory = [weights, examples, order, losses, update, dropout], Memory()
+        self.order = <int64_t*> address(order)
         self.epoch_rows, self.batch_size = order.shape[1], min(batch_size, order.shape[1])
         self.epoch_steps = (self.epoch_rows + self.batch_size - 1) // self.batch_size
         self.steps = len(order) * self.epoch_steps
-        self.read_examples(examples, architecture.sizes[1])
-        self.read_update(weights, update, dropout)
-        self.reserve_layers(architecture)
-
-        cdef Py_ssize_t length = networks.packed_length(architecture.sizes), rank
-        if self.source.width != architecture.sizes[0] or len(weights) != length:
-            raise ValueError("The network's arrays do not match each other in shape.")
-        work = length * (self.batch_size + 8)
-        self.threads = max(1, min(thread_count(), work // WORK_FOR_A_THREAD))
-        if work * self.steps < WORK_FOR_A_TEAM:
-            self.threads = 1
-        self.cut_first_layer()
-        self.reserve_batches()
-        scratch = 4 * PANEL * (max(architecture.sizes[1:]) + ALIGN + FEW_ROWS)
-        self.scratches = <float**> reserve(self.owned, self.threads * sizeof(float*))
-        for rank in range(self.threads):
-            self.scratches[rank] = <float*> reserve(self.owned, scratch)
-
-    cdef read_examples(self, examples, Py_ssize_t first_units):
-        self.source = source_of(examples.X, examples.offset, first_units)
-        if not self.source.is_sparse:
-            set_scale(&self.source, self.owned, examples.scale)
-        self.targets = address(examples.targets)
-        self.row_weights = <float*> address(examples.weights)
-
-    cdef read_update(self, weights, update, dropout):
-        self.step = Step(
-            update.rule, <float*> address(weights),
-            <float*> address(update.first), <float*> address(update.second), 0, 1, update.penalty,
-            networks.ADAM_FIRST_DECAY if update.rule == ADAM else update.momentum,
-            networks.ADAM_SECOND_DECAY, networks.ADAM_EPSILON,
-        )
         self.rates, self.shrinks = <float*> address(update.rates), <float*> address(update.shrinks)
-        self.gain = update.gain
-        self.dropout = Dropout(NULL, NULL, 1) if dropout is None else Dropout(
-            <float*> address(dropout.factors), <int64_t*> address(dropout.starts),
-            dropout.kept_share,
+        sizes = architecture.sizes
+        self.source = source_of(self.memory, examples.X, examples.offset, sizes[1])
+        if self.source.width != sizes[0] or len(weights) != networks.packed_length(sizes):
+            raise ValueError("The network's arrays do not match each other in shape.")
+        if not self.source.is_sparse:
+            set_scale(&self.source, self.memory, examples.scale)
+        self.plan(sizes, len(weights))
+        self.reserve_passes(
+            describe_pass(architecture, weights, examples, losses, update, dropout), architecture
         )
+        self.reserve_batches(update.rule != NONE)
 
-    cdef reserve_layers(self, architecture):
-        cdef Py_ssize_t index, size
-        self.depth, self.loss = len(architecture.sizes) - 1, architecture.output
-        if self.loss == SOFTMAX and architecture.sizes[self.depth] == 1:
-            self.loss = ONE_AGAINST_REST
-        self.layers = <Layer*> reserve(self.owned, self.depth * sizeof(Layer))
-        sizes = np.array(architecture.sizes, dtype=np.intp)
-        describe_layers(
-            self.layers, <Py_ssize_t*> address(sizes), self.depth, architecture.hidden, IDENTITY
-        )
-        for index in range(self.depth):
-            size = 4 * self.batch_size * self.layers[index].outputs.stride
-            self.layers[index].outputs.dense = <float*> reserve(self.owned, size)
-            self.layers[index].deltas = <float*> reserve(self.owned, size, index == self.depth - 1)
+    cdef plan(self, sizes, Py_ssize_t length):
+        cdef Py_ssize_t work = length * (self.batch_size + 8)
+        cdef Py_ssize_t outputs = self.batch_size * sum([round_up(n, ALIGN) for n in sizes[1:]])
+        self.shards, self.cuts = count_shards(work, outputs, length), 1
+        if self.shards == 1 and not self.source.is_sparse:
+            self.cuts += sizes[0] >= max(NARROWEST_HALVED, 3 * round_up(sizes[1], ALIGN) // 2)
+        useful = self.shards if self.shards > 1 else max(1, work // WORK_FOR_A_THREAD)
+        self.threads = min(thread_count(), useful) if work * self.steps >= WORK_FOR_A_TEAM else 1
+        self.source.lead, self.source.stop = ROWS_AHEAD, self.position(self.steps)
+        if self.source.width * self.source.dense.column_stride <= SHORT_ROW:
+            self.source.lead = self.batch_size * (1 if self.shards > 1 else self.threads)
+        self.sources[0] = self.source
 
-    cdef cut_first_layer(self):
-        cdef Layer* layer = self.layers
+    cdef reserve_passes(self, Pass work, architecture):
+        cdef Py_ssize_t rank, scratch = 4 * PANEL * (max(architecture.sizes[1:]) + 2 * FEW_ROWS)
+        cdef Py_ssize_t length = networks.packed_length(architecture.sizes)
+        self.passes = <Pass*> self.memory.zeros(self.threads * sizeof(Pass))
+        work.rows = self.order
+        for rank in range(self.threads):
+            if rank == 0 or self.shards > 1:
+                work.layers = reserve_layers(
+                    self.memory, architecture.sizes, architecture.hidden, self.shard_rows()
+                )
+            work.scratch = <float*> self.memory.zeros(scratch)
+            self.passes[rank] = work
+        for rank in range(self.shards if self.shards > 1 else 0):
+            self.gradients[rank] = <float*> self.memory.zeros(4 * length)
+        if self.cuts == 2:
+            self.halve(<Layer*> work.layers)
+
+    cdef halve(self, Layer* layer):
+        cdef Layer* halves = <Layer*> self.memory.zeros(2 * sizeof(Layer))
         cdef Layer* half
         cdef Py_ssize_t middle = round_up(layer.inputs // 2, ALIGN), cut
-        self.cuts, self.sources[0], self.first_layers[0] = 1, self.source, layer[0]
-        if self.source.is_sparse or layer.inputs < max(NARROWEST_HALVED, WIDE_RATIO * layer.padded):
-            return
-        self.cuts, layer.halves = 2, self.first_layers
         for cut in range(2):
-            half = self.first_layers + cut
+            half = halves + cut
             half[0] = layer[0]
             half.first_input, half.last_input = cut * middle, layer.inputs if cut else middle
-            half.outputs.dense = <float*> reserve(
-                self.owned, 4 * self.batch_size * layer.outputs.stride
+            half.outputs.dense = <float*> self.memory.zeros(
+                4 * self.batch_size * layer.outputs.stride
             )
             self.sources[cut] = some_columns(self.source, half.first_input, half.last_input)
+        layer.halves = halves
 
-    cdef reserve_batches(self):
+    cdef reserve_batches(self, bint by_column):
         cdef Py_ssize_t count = max(self.threads, self.cuts), entries = self.fullest_batch(), index
-        self.batches = <Batch*> reserve(self.owned, count * sizeof(Batch))
+        self.batches = <Batch*> self.memory.zeros(count * sizeof(Batch))
         for index in range(count):
             self.batches[index] = reserve_batch(
-                self.owned, self.sources + index % self.cuts, self.batch_size, entries,
-                self.step.rule != NONE,
+                self.memory, self.sources + index % self.cuts, self.shard_rows(), entries, by_column
             )
-            self.batches[index].is_for_training = True
+
+    cdef Py_ssize_t shard_rows(self) noexcept:
+        return (self.batch_size + self.shards - 1) // self.shards
 
     cdef Py_ssize_t fullest_batch(self) noexcept:
         """The most values in any batch of sparse rows."""
@@ -195,135 +216,85 @@ cdef class Run:
             solo_until = now() + SOLO_SECONDS
 
     cdef void take_steps(self, Member* member) noexcept nogil:
-        """Each thread gathers a batch, or a half of one, and the team works through them."""
-        cdef Py_ssize_t first = self.done, turns = max(1, member.size // self.cuts), step, index
-        while first < self.steps:
-            for index in range(turns * self.cuts):
-                step = first + index // self.cuts
-                if index % member.size == member.rank and step < self.steps:
-                    gather(
-                        self.batches + index, self.sources + index % self.cuts, self.order,
-                        self.position(step), self.position(step + 1) - self.position(step),
-                    )
-            if not meet(member):
-                return
-            for index in range(min(turns, self.steps - first)):
-                self.take_step(first, self.batches + index * self.cuts, member)
-                first += 1
-                if self.is_late:
-                    break
-            if member.rank == 0:
-                self.done = first
-            if self.is_late:
-                return
+        """Unless there are shards, each thread gathers a batch, or a half of one, for the team."""
+        cdef Py_ssize_t number = self.done, turns = max(1, member.size // self.cuts), turn = 0
+        if not meet(member):
+            return
+        while number < self.steps and not self.is_late:
+            if self.shards > 1:
+                self.step_by_shards(number, member)
+            else:
+                if turn == 0:
+                    self.gather_turns(number, turns, member)
+                self.step_together(number, self.batches + turn * self.cuts, member)
+                turn = (turn + 1) % turns
+            number += 1
+        if member.rank == 0:
+            self.done = number
 
-    cdef void take_step(self, Py_ssize_t number, const Batch* batch, Member* member) noexcept nogil:
-        cdef Py_ssize_t position = self.position(number)
-        cdef Dropout dropout = self.dropout
-        cdef Step step = self.step
-        if dropout.factors != NULL:
-            dropout.starts += position
+    cdef void gather_turns(self, Py_ssize_t first, Py_ssize_t turns, Member* member) noexcept nogil:
+        cdef Py_ssize_t index, step
+        for index in range(turns * self.cuts):
+            step = first + index // self.cuts
+            if index % member.size == member.rank and step < self.steps:
+                gather(
+                    self.batches + index, self.sources + index % self.cuts, self.order,
+                    self.position(step), self.position(step + 1) - self.position(step),
+                )
+        meet(member)
+
+    cdef Pass pass_of(
+        self, Py_ssize_t number, Py_ssize_t start, const Batch* batch, int rank
+    ) noexcept nogil:
+        cdef Pass work = self.passes[rank]
+        work.batch = batch
+        work.rows += start
+        work.losses += start
+        if work.dropout.factors != NULL:
+            work.dropout.starts += start
         if self.rates != NULL:
-            step.rate, step.shrink = self.rates[number], self.shrinks[number]
-        self.go_forward(batch, &dropout, member)
-        self.take_losses(position, batch, member)
+            work.step.rate, work.step.shrink = self.rates[number], self.shrinks[number]
+        return work
+
+    cdef void meet_and_check_time(self, Member* member) noexcept nogil:
         meet(member)
         # Everyone has now read the last verdict, and will read this one after the next meeting.
         if member.rank == 0 and now() > self.deadline:
             self.is_late = True
-        if step.rule != NONE:
-            self.go_backward(batch, &dropout, &step, member)
+
+    cdef void step_together(
+        self, Py_ssize_t number, const Batch* batch, Member* member
+    ) noexcept nogil:
+        cdef Pass work = self.pass_of(number, self.position(number), batch, member.rank)
+        go_forward(&work, member)
+        self.meet_and_check_time(member)
+        if work.step.rule != NONE:
+            go_backward(&work, member)
         meet(member)
 
-    cdef Share crew_share(self, int cut, Py_ssize_t rows, const Member* member) noexcept nogil:
-        """A thread's share of a cut of the first layer: none, if it is in the other crew."""
-        cdef Member in_crew = member[0]
-        cdef int crews = min(self.cuts, member.size)
-        in_crew.rank, in_crew.size = member.rank // crews, member.size // crews
-        if member.rank % crews != cut % crews or in_crew.rank == in_crew.size:
-            rows = 0
-        return share_of(rows, self.layers.padded, &in_crew)
-
-    cdef inline const Batch* inputs_of(self, Py_ssize_t index, const Batch* batch) noexcept nogil:
-        if index > 0:
-            return &self.layers[index - 1].outputs
-        return batch if self.cuts == 1 else NULL
-
-    cdef void go_forward(
-        self, const Batch* batch, const Dropout* dropout, Member* member
-    ) noexcept nogil:
-        """As far as the last hidden layer."""
-        cdef const Layer* layer
+    cdef void step_by_shards(self, Py_ssize_t number, Member* member) noexcept nogil:
+        cdef Py_ssize_t first = self.position(number), rows = self.position(number + 1) - first
+        cdef Py_ssize_t shard = member.rank, start, stop, index
+        cdef Batch batch = self.batches[member.rank]  # a copy, on a cache line of this thread's
+        cdef Member alone = Member(NULL, 0, 1, 0)
+        cdef Pass work
         cdef Share part
-        cdef Py_ssize_t index
-        if self.cuts == 2:
-            for index in range(2):
-                part = self.crew_share(index, batch.rows, member)
-                while next_panel(&part):
-                    sum_inputs(self.first_layers + index, self.step.weights, batch + index, &part)
-            meet(member)
-        for index in range(self.depth - 1):
-            layer = self.layers + index
-            part = share_of(batch.rows, layer.padded, member)
+        while shard < self.shards:
+            start, stop = rows * shard // self.shards, rows * (shard + 1) // self.shards
+            gather(&batch, self.sources, self.order, first + start, stop - start)
+            work = self.pass_of(number, first + start, &batch, member.rank)
+            go_forward(&work, &alone)
+            if work.step.rule != NONE:
+                work.step.rule, work.step.first = STORE, self.gradients[shard]
+                go_backward(&work, &alone)
+            shard += member.size
+        self.meet_and_check_time(member)
+        work = self.pass_of(number, first, &batch, member.rank)
+        for index in range(0 if work.step.rule == NONE else work.depth):
+            part = share_of(weight_rows(work.layers + index), work.layers[index].padded, member)
             while next_panel(&part):
-                forward(layer, self.step.weights, self.inputs_of(index, batch), &part)
-                if dropout.factors != NULL:
-                    drop(layer.outputs.dense, layer, dropout, &part)
-            meet(member)
-
-    cdef void go_backward(
-        self, const Batch* batch, const Dropout* dropout, const Step* step, Member* member
-    ) noexcept nogil:
-        """A layer's weights move only once everyone has passed its deltas down through them."""
-        cdef float* scratch = self.scratches[member.rank]
-        cdef const Layer* layer
-        cdef Share part
-        cdef Py_ssize_t index
-        for index in range(self.depth - 1, 0, -1):
-            layer = self.layers + index
-            part = share_of(batch.rows, (layer - 1).padded, member)
-            while next_panel(&part):
-                backward(layer - 1, layer, step.weights, dropout.kept_share, &part, scratch)
-                if dropout.factors != NULL:
-                    drop((layer - 1).deltas, layer - 1, dropout, &part)
-            meet(member)
-            part = share_of(weight_rows(layer), layer.padded, member)
-            while next_panel(&part):
-                descend(layer, step, &(layer - 1).outputs, batch.rows, &part, scratch)
-        for index in range(self.cuts):
-            layer = self.first_layers + index
-            part = self.crew_share(index, weight_rows(layer), member)
-            while next_panel(&part):
-                descend(layer, step, batch + index, batch.rows, &part, scratch)
-
-    cdef void take_losses(
-        self, Py_ssize_t position, const Batch* batch, const Member* member
-    ) noexcept nogil:
-        """The last layer is shared out by whole rows, since a loss needs all of a row's sums."""
-        cdef const Layer* layer = self.layers + self.depth - 1
-        cdef Py_ssize_t top = batch.rows * member.rank // member.size, units = layer.units
-        cdef Py_ssize_t bottom = batch.rows * (member.rank + 1) // member.size, row, i, j
-        cdef const int32_t* labels = <const int32_t*> self.targets
-        cdef const float* values = <const float*> self.targets
-        cdef const float* sums
-        cdef float* delta
-        cdef float weight = 1, loss
-        for i in range(top, bottom):
-            prefetch(values + self.order[position + i] * (units if self.loss == IDENTITY else 1))
-        forward_rows(layer, self.step.weights, self.inputs_of(self.depth - 1, batch), top, bottom)
-        for i in range(top, bottom):
-            row = self.order[position + i]
-            sums = layer.outputs.dense + i * layer.outputs.stride
-            delta = layer.deltas + i * layer.outputs.stride
-            if self.row_weights != NULL:
-                weight = self.row_weights[row]
-            if self.loss == SOFTMAX:
-                loss = softmax_loss(delta, sums, units, labels[row], weight * self.gain)
-            elif self.loss == ONE_AGAINST_REST:
-                loss = logistic_loss(delta, sums, units, labels[row], weight * self.gain)
-            else:
-                loss = squared_loss(delta, sums, units, values + row * units, weight * self.gain)
-            self.losses[position + i] = weight * loss
-            if loss > WILD_LOSS and self.loss != IDENTITY and self.rates != NULL:
-                for j in range(units):
-                    delta[j] *= WILD_LOSS / loss
+                descend_on_sum(
+                    work.layers + index, &work.step, self.gradients, self.shards, &part,
+                    work.scratch,
+                )
+        meet(member)

@@ -1,8 +1,5 @@
 # What units do to their sums: activations, slopes and losses. Rows are padded to whole vectors.
 
-from libc.math cimport INFINITY, fabsf, log1pf, logf
-from libc.stdint cimport int32_t
-
 from plainfit._kernels.native.tiles cimport VECTOR_BYTES, splat_float, splat_int, vfloat, vint
 
 cdef extern from "simd.h" nogil:
@@ -10,12 +7,12 @@ cdef extern from "simd.h" nogil:
 
 cdef enum:
     LANES = VECTOR_BYTES // 4
+    ALIGN = 16  # as in networks.py
+    NEXT_UNIT = ALIGN // LANES  # in vectors, where each unit has ALIGN rows side by side
 
 # As in networks.py.
 cdef enum Units:
     RELU, LOGISTIC, TANH, IDENTITY, SOFTMAX, ONE_AGAINST_REST
-
-cdef float[16] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
 
 cdef inline vfloat larger(vfloat a, vfloat b) noexcept nogil:
@@ -46,6 +43,29 @@ cdef inline vfloat exp_negative(vfloat x) noexcept nogil:
     return power * part + power
 
 
+cdef inline vfloat log_one_plus(vfloat x) noexcept nogil:
+    """For x from 0 to 1, by the series of 2 atanh(x / (2 + x))."""
+    cdef vfloat ratio = x / (splat_float(2) + x), series = splat_float(0)
+    cdef int term
+    for term in range(7):
+        series = series * (ratio * ratio) + splat_float(2.0 / (13 - 2 * term))
+    return series * ratio
+
+
+cdef inline vfloat logarithm(vfloat x) noexcept nogil:
+    """For x >= 1, or NaN."""
+    cdef vint bits = (<vint*> &x)[0]
+    cdef vint exponent = bits >> splat_int(23) | splat_int(0x4B000000)  # 2**23 + 127 + it
+    cdef vint fraction = bits & splat_int(0x7FFFFF) | splat_int(0x3F800000)  # from 1 to 2
+    cdef vfloat twos = (<vfloat*> &exponent)[0] - splat_float(8388608 + 127) + (x - x)
+    return twos * splat_float(0.69314718) + log_one_plus((<vfloat*> &fraction)[0] - splat_float(1))
+
+
+cdef inline vfloat softplus(vfloat x) noexcept nogil:
+    """log(1 + exp(x))"""
+    return larger(x, splat_float(0)) + log_one_plus(exp_negative(-larger(x, -x)))
+
+
 cdef inline vfloat activation(vfloat z, Units units) noexcept nogil:
     cdef vfloat zero = splat_float(0), one = splat_float(1), small, power
     if units == RELU:
@@ -71,72 +91,62 @@ cdef inline vfloat slope(vfloat output, Units units) noexcept nogil:
     return one - output * output if units == TANH else one
 
 
-cdef inline vfloat first_lanes(vfloat x, Py_ssize_t count, float filling) noexcept nogil:
-    return where_less((<vfloat*> LANE_NUMBERS)[0], splat_float(count), x, splat_float(filling))
+# Below, a lane is a row, and z[u * NEXT_UNIT] holds the sums of unit u. `label` is the unit that
+# should be on. Each loss leaves its derivative in the place of the sums.
+
+cdef inline vfloat if_on(vfloat label, Py_ssize_t unit, vfloat yes, vfloat no) noexcept nogil:
+    cdef vfloat gap = label - splat_float(unit)
+    return where_less(gap * gap, splat_float(1), yes, no)
 
 
-cdef inline float fold_lanes(vfloat x, bint take_largest) noexcept nogil:
-    """The sum of the lanes, or the largest."""
-    cdef float* lanes = <float*> &x
-    cdef float[4] four
-    cdef int lane
-    for lane in range(4):
-        four[lane] = lanes[lane]
-    for lane in range(4, LANES):
-        if take_largest:
-            four[lane % 4] = max(four[lane % 4], lanes[lane])
-        else:
-            four[lane % 4] += lanes[lane]
-    if take_largest:
-        return max(four[0], four[1], four[2], four[3])
-    return (four[0] + four[1]) + (four[2] + four[3])
+cdef inline vfloat largest_sum(const vfloat* z, Py_ssize_t units) noexcept nogil:
+    cdef vfloat top = z[0]
+    cdef Py_ssize_t u
+    for u in range(1, units):
+        top = larger(top, z[u * NEXT_UNIT])
+    return top
 
 
-# Each loss takes one row's sums, and writes `gain` times its derivative to `delta`, whose padding
-# stays zero. `label` is the unit that should be on.
-
-cdef inline float softmax_loss(
-    float* delta, const float* sums, Py_ssize_t units, int32_t label, float gain
-) noexcept nogil:
-    cdef Py_ssize_t vectors = (units + LANES - 1) // LANES, v
-    cdef const vfloat* z = <const vfloat*> sums
-    cdef vfloat* out = <vfloat*> delta
-    cdef vfloat tops = splat_float(-INFINITY), totals = splat_float(0)
-    for v in range(vectors):
-        tops = larger(tops, first_lanes(z[v], units - v * LANES, -INFINITY))
-    cdef float top = fold_lanes(tops, True)
-    for v in range(vectors):
-        out[v] = first_lanes(exp_negative(z[v] - splat_float(top)), units - v * LANES, 0)
-        totals += out[v]
-    cdef float total = fold_lanes(totals, False)
-    for v in range(vectors):
-        out[v] *= splat_float(gain / total)
-    delta[label] -= gain
-    return logf(total) + (top - sums[label])
+cdef inline vfloat softmax_loss(vfloat* z, Py_ssize_t units, vfloat label) noexcept nogil:
+    cdef vfloat top = largest_sum(z, units), total = splat_float(0), chosen = top, share
+    cdef Py_ssize_t u
+    for u in range(units):
+        chosen = if_on(label, u, z[u * NEXT_UNIT], chosen)
+        z[u * NEXT_UNIT] = exp_negative(z[u * NEXT_UNIT] - top)
+        total += z[u * NEXT_UNIT]
+    cdef vfloat inverse = splat_float(1) / total
+    for u in range(units):
+        share = z[u * NEXT_UNIT] * inverse
+        z[u * NEXT_UNIT] = if_on(label, u, share - splat_float(1), share)
+    return logarithm(total) + (top - chosen)
 
 
-cdef inline float logistic_loss(
-    float* delta, const float* sums, Py_ssize_t units, int32_t label, float gain
-) noexcept nogil:
-    cdef Py_ssize_t v, j
-    cdef float loss = 0, wrongness, small
-    cdef float one = 1, zero = 0
-    cdef vfloat z
-    for v in range((units + LANES - 1) // LANES):
-        z = (<const vfloat*> sums)[v]
-        (<vfloat*> delta)[v] = first_lanes(exp_negative(-larger(z, -z)), units - v * LANES, 0)
-    for j in range(units):
-        wrongness, small = -sums[j] if j == label else sums[j], delta[j]
-        loss += (wrongness + fabsf(wrongness)) / 2 + log1pf(small)
-        delta[j] = (-gain if j == label else gain) * (
-            (small if wrongness < zero else one) / (one + small)
-        )
+cdef inline vfloat logistic_loss(vfloat* z, Py_ssize_t units, vfloat label) noexcept nogil:
+    cdef vfloat loss = splat_float(0), sign, wrongness
+    cdef Py_ssize_t u
+    for u in range(units):
+        sign = if_on(label, u, splat_float(-1), splat_float(1))
+        wrongness = sign * z[u * NEXT_UNIT]
+        loss += softplus(wrongness)
+        z[u * NEXT_UNIT] = sign * activation(wrongness, LOGISTIC)
     return loss
+
+
+cdef inline void to_odds(vfloat* z, Py_ssize_t units, Units kind) noexcept nogil:
+    """Replace sums by numbers in proportion to the probabilities, the largest of which is 1."""
+    cdef Py_ssize_t u
+    for u in range(units if kind == ONE_AGAINST_REST else 0):
+        z[u * NEXT_UNIT] = -softplus(-z[u * NEXT_UNIT])
+    cdef vfloat top = largest_sum(z, units), gap
+    for u in range(units):
+        gap = z[u * NEXT_UNIT] - top
+        z[u * NEXT_UNIT] = where_less(gap, splat_float(-87), splat_float(0), exp_negative(gap))
 
 
 cdef inline float squared_loss(
     float* delta, const float* sums, Py_ssize_t units, const float* targets, float gain
 ) noexcept nogil:
+    """Of one row. `delta` receives `gain` times its derivative."""
     cdef Py_ssize_t j
     cdef float loss = 0, error
     for j in range(units):

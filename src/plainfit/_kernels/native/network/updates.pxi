@@ -1,13 +1,13 @@
 # The optimisers: what a stretch of gradient does to the same stretch of weights.
 
-from plainfit._kernels.native.tiles cimport splat_float, vfloat
+from plainfit._kernels.native.tiles cimport prefetch, splat_float, vfloat
 
 cdef extern from "simd.h" nogil:
     vfloat rough_rsqrt(vfloat x)
 
-# As in networks.py.
+# As in networks.py, but for STORE, which puts the gradient in `first`.
 cdef enum Rule:
-    NONE, SUM, MOMENTUM, ADAM
+    NONE, SUM, MOMENTUM, ADAM, STORE
 
 cdef struct Step:
     Rule rule
@@ -31,7 +31,10 @@ cdef void apply_gradient(
     cdef vfloat keep = splat_float(step.first_decay), keep_square = splat_float(step.second_decay)
     cdef vfloat floor = splat_float(step.epsilon * step.epsilon)
     cdef Py_ssize_t v
-    if step.rule == SUM:
+    if step.rule == STORE:
+        for v in range(length // LANES):
+            first[v] = sums[v]
+    elif step.rule == SUM:
         for v in range(length // LANES):
             first[v] += sums[v]
     elif step.rule == MOMENTUM:
@@ -42,6 +45,10 @@ cdef void apply_gradient(
     else:
         second = <vfloat*> (step.second + start)
         for v in range(length // LANES):
+            # The next stretch can come from memory while its gradient is being made.
+            prefetch(<float*> (weights + v) + length)
+            prefetch(<float*> (first + v) + length)
+            prefetch(<float*> (second + v) + length)
             g = sums[v] + penalty * weights[v]
             mean = keep * first[v] + (one - keep) * g
             square = keep_square * second[v] + (one - keep_square) * g * g
