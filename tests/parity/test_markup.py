@@ -9,8 +9,9 @@ KERNEL, TWIN = _kernels.markup, _kernels.twin("markup")
 BLOCKS = " p br blockquote "
 SCRAPS = [
     *"<<<<>>/=\"'!?- \t\n\v\x1c\xa0apé本😀\ud800",
-    *"<p <BR </p <blockquote <bloc\u212aquote <averylongnameindeed <!-- --> --!> <body".split(),
-    *"<script </SCRIPT <Style </style <title </title =' =\"".split(),
+    *("<p", "<BR", "</p", "<blockquote", "<bloc\u212aquote", "<averylongnameindeed", "<body"),
+    *("<script", "</SCRIPT", "<Style", "</style", "<title", "</title"),
+    *("<!--", "-->", "--!>", "='", '="'),
 ]
 
 

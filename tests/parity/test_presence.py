@@ -90,8 +90,6 @@ def test_tables_number_words_as_first_seen():
         np.testing.assert_array_equal(table.absorb(other), twin.absorb(other_twin), strict=True)
         assert table.words(known) == twin.words(known)
         assert KERNEL.irregular_words(words) == TWIN.irregular_words(words)
-        for change in bytes.upper, lambda word: word.rstrip(b"a"):
-            assert KERNEL.respell(words, change) == TWIN.respell(words, change)
     for each in table, twin, pickle.loads(pickle.dumps(table)), pickle.loads(pickle.dumps(twin)):
         ordered = each.in_spelling_order(np.arange(0, len(table), 2))
         assert each.words_at(ordered).tolist() == sorted(table.words()[::2])

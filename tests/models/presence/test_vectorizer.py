@@ -104,6 +104,16 @@ def test_containers(wrap):
     assert (pf.PresenceVectorizer().fit_transform(wrap(TEXTS)) != wanted).nnz == 0
 
 
+def test_results_are_sound_matrices_that_share_nothing():
+    model = pf.PresenceVectorizer(stem=None).fit(["aa bb cc"])
+    first, second = model.transform(["cc aa"]), model.transform(["bb"])
+    first.check_format()
+    first *= 3
+    first.resize((2, 4))
+    assert first.toarray().tolist() == [[3, 0, 3, 0], [0, 0, 0, 0]]
+    assert second.toarray().tolist() == model.transform(["bb"]).toarray().tolist() == [[0, 1, 0]]
+
+
 def test_no_documents_and_empty_documents_give_empty_rows():
     model = pf.PresenceVectorizer(dtype=np.float32).fit(["two words"])
     assert model.transform([]).shape == (0, 2)

@@ -7,7 +7,6 @@ code point. Rows are the `indptr` (int64) and `indices` (int32) of a CSR matrix 
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import accumulate, chain, count, filterfalse, islice, pairwise, repeat
 from typing import Any
 
@@ -132,11 +131,6 @@ def unknown_characters(texts: list[str], kinds: Kinds) -> set[int]:
 def irregular_words(words: list[str]) -> list[int]:
     """Return the positions of the words that are not two or more ASCII characters."""
     return [i for i, word in enumerate(words) if len(word) < 2 or not word.isascii()]
-
-
-def respell(words: list[str], change: Callable[[bytes], bytes]) -> list[str]:
-    """Apply `change` to the UTF-8 of each word."""
-    return [change(word.encode()).decode() for word in words]
 
 
 def split_words(text: str, kinds: Kinds) -> list[str]:

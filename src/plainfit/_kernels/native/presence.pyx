@@ -275,20 +275,6 @@ def irregular_words(list words):
     return [i for i in range(len(words)) if len(words[i]) < 2 or not is_ascii(words[i])]
 
 
-def respell(list words, change):
-    # PyStemmer is quicker with bytes, and most words come back unchanged and need no new string.
-    cdef list changed = words.copy()
-    cdef Py_ssize_t size, i
-    cdef const char* word
-    cdef bytes new
-    for i in range(len(words)):
-        word = PyUnicode_AsUTF8AndSize(words[i], &size)
-        new = change(word[:size])
-        if len(new) != size or memcmp(<const char*> new, word, size):
-            changed[i] = new.decode("utf-8")
-    return changed
-
-
 def split_words(text, const uint8_t[::1] kinds):
     cdef Scanner scanner = Scanner()
     cdef Text whole = text_of(text)

@@ -45,7 +45,7 @@ class Analyser:
         if self.language is None:
             return words
         # A stemmer has state, so threads cannot share one. Its cache only slows distinct words.
-        return _kernels.presence.respell(words, Stemmer.Stemmer(self.language, 0).stemWord)
+        return Stemmer.Stemmer(self.language, 0).stemWords(words)  # type: ignore[no-any-return]
 
 
 def spell(words: list[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Encoder:
         return TermCounts(terms, counts, n_documents, blocks)
 
     def for_columns(self, terms: list[str], columns: Any, width: int) -> Callable[[Any], Rows]:
-        """Return a function from documents to rows, with each of `terms` in its column, and no others.
+        """Return a function from documents to rows, which puts only `terms` in their `columns`.
 
         It remembers words from one call to the next, as most of a new message's words are common.
         """

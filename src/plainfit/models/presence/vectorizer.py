@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
@@ -320,11 +321,11 @@ def _columns_with_stems(words: list[str], analyser: Analyser) -> dict[str, int]:
     """Map terms to a given vocabulary's columns, so that "Offers" is not a column of zeros."""
     terms = list(map(normalise, words))
     stems = analyser.stems(terms)
-    if sum(map(str.__ne__, terms, stems)) > _SHARE_CHANGED_IN_WORDS * len(words):
-        spellings = [stems, terms, words]
-    else:
-        spellings = [terms, words]
-    return {term: column for spelling in spellings for column, term in enumerate(spelling)}
+    are_whole = sum(map(operator.ne, terms, stems)) > _SHARE_CHANGED_IN_WORDS * len(words)
+    columns: dict[str, int] = {}
+    for spelling in [stems] * are_whole + [terms] * (terms != words) + [words]:
+        columns.update(zip(spelling, range(len(words)), strict=True))
+    return columns
 
 
 def _why_empty(seen: TermCounts, min_df: float) -> str:
