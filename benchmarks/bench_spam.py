@@ -128,6 +128,15 @@ def test_kernel(race, texts):
     )
 
 
+def test_html(race):
+    cells = (
+        f'<td style="color:#333"><a href="https://example.org/{i}">{text}</a></td>\n'
+        for i, text in enumerate(generated_texts(5000, 6))
+    )
+    raw = f"Content-Type: text/html\n\n<p hidden>Preview</p><table>{''.join(cells)}".encode()
+    race("mail_text, 10,000 HTML elements", ours=lambda: pf.mail_text(raw), agree=str.__eq__)
+
+
 def standard_library_text(file):
     message = email.message_from_bytes(file.read_bytes())
     parts = [part for part in message.walk() if part.get_content_maintype() == "text"]

@@ -100,6 +100,7 @@ def test_mail(race, data_dir, loss):
 
 SHAPES = {
     "150 × 4, 3 classes": (lambda: table(150, 4, 3), {}),
+    "150 × 4, 3 classes, hinge": (lambda: table(150, 4, 3), {"loss": "hinge"}),
     "100,000 × 50": (lambda: table(100_000, 50), {}),
     "30,000 × 50, hinge": (lambda: table(30_000, 50), {"loss": "hinge"}),
     "500,000 × 5": (lambda: table(500_000, 5), {}),
@@ -109,6 +110,7 @@ SHAPES = {
     "5,000 × 20, scales from 0.01 to a million": (badly_scaled, {}),
     "the 8 × 8 digits": (pf.load_digits, {}),
     "11,000 texts, 20 classes": (lambda: unit_length_words(11_000, 150, 100_000, 20), {}),
+    "2,000 texts hashed to 2²⁰ columns": (lambda: unit_length_words(2000, 50, 2**20, 3), {}),
     "100,000 short texts": (lambda: unit_length_words(100_000, 12, 200_000, 2), {}),
 }
 

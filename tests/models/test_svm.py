@@ -84,6 +84,32 @@ def test_presence_rows_are_the_matrix_that_they_stand_for(scale_rows, scale_colu
         assert_allclose(model.decision_function(rows[picks]), model.decision_function(X[picks]))
 
 
+def test_a_fit_leaves_unordered_entries_where_they_are():
+    X, y = counts(width=30, height=400)
+    given, before = in_unordered_halves(X), in_unordered_halves(X)
+    assert_same_fit(exact().fit(given, y), exact().fit(X, y))
+    assert_array_equal(given.indices, before.indices)
+    assert_array_equal(given.data, before.data)
+
+
+@pytest.mark.parametrize("classes", [2, 5, 40])
+def test_empty_columns_get_no_weight_and_change_nothing(classes, rng):
+    X = rng.normal(size=(400, 30)) * (rng.random((400, 30)) < 0.3)
+    y, places = np.arange(400) % classes, rng.permutation(100_000)[:30]
+    rows = sparse.csr_array(X)
+    hashed = sparse.csr_array((rows.data, places[rows.indices], rows.indptr), (400, 100_000))
+    narrow, wide = (pf.LinearSVC(tol=1e-10).fit(table, y) for table in (X, hashed))
+    assert_allclose(wide.coef_[:, places], narrow.coef_, atol=1e-4)
+    assert not np.delete(wide.coef_, places, axis=1).any()
+    scores = (X @ wide.coef_[:, places].T + wide.intercept_).squeeze()
+    assert_allclose(wide.decision_function(hashed), scores, atol=1e-12)
+    assert_array_equal(wide.predict(hashed), scores > 0 if classes == 2 else scores.argmax(axis=1))
+
+    hashed.data[0] = np.nan
+    with pytest.raises(ValueError, match=f"row 0, column {hashed.indices[0]} "):
+        wide.fit(hashed, y)
+
+
 def test_rows_with_no_entries_give_the_commoner_class():
     model = pf.LinearSVC().fit(sparse.csr_array((5, 100)), list("abbbb"))
     assert not model.coef_.any()

@@ -8,7 +8,7 @@ from plainfit import _kernels
 
 KERNELS = [_kernels.svm, _kernels.twin("svm")]
 WIDTHS = [1, 2, 3, 6, 7, 8, 9, 15, 16, 17, 30, 31, 32, 33, 63, 64, 65, 95, 129]
-HEIGHTS = [1, 6, 7, 13, 95, 96, 97, 200]
+HEIGHTS = [1, 6, 7, 13, 95, 96, 97, 300]
 
 
 def dense_tables(rng, height, width):

@@ -21,6 +21,7 @@ QUICK_SWEEPS = False
 ROUNDING = 1e-10
 # Added to the diagonal, in proportion, to cover the rounding of the products.
 JITTER = 1e-13
+_FEW_ROWS = 256  # copying so many costs no more than finding that there is no need
 
 
 class Table:
@@ -29,6 +30,7 @@ class Table:
     def __init__(self, arrays: tuple[Any, ...], width: int, bias: float) -> None:
         self._arrays, self._width, self._bias = arrays, width, bias
         self._is_dense = len(arrays) == 2
+        self._is_shifted = self._is_dense and (arrays[1].any() or arrays[0].dtype != np.float64)
         self._matrix: Any = None
 
     @staticmethod
@@ -52,10 +54,13 @@ class Table:
         return Table((values, indices, indptr), width, bias)
 
     def _take(self, rows: Indices) -> Any:
+        """Return the rows, which may share memory with the table."""
+        neighbours = len(rows) > _FEW_ROWS and (rows[1:] - rows[:-1] == 1).all()
         if self._is_dense:
             X, centre = self._arrays
-            return X[rows] - centre
-        if len(rows) and (rows[1:] - rows[:-1] == 1).all():
+            block = X[rows[0] : rows[-1] + 1] if neighbours else X[rows]
+            return block - centre if self._is_shifted else block
+        if neighbours:
             return self._stretch(rows[0], rows[-1] + 1)
         if self._matrix is None:
             self._matrix = self._stretch(0, len(self._arrays[2]) - 1)
@@ -100,7 +105,7 @@ class Table:
         """Add factor * row ** 2 to `out` for each row, squaring a repeated column's parts apart."""
         block = self._take(rows)
         if self._is_dense:
-            block **= 2
+            block = block**2
         else:
             block.data = block.data**2
         self._add(block, factors[rows], self._bias**2, out)

@@ -24,6 +24,7 @@ from plainfit.models.svm.training import Outcome, Settings, Trainer
 
 _SUMMARY_COLUMNS, _SUMMARY_CLASSES = 10, 20
 _SCORES_A_TASK = 1 << 18
+_MANY_CLASSES = 32  # from here on, NumPy finds a row's highest score by vectors
 _NEGLIGIBLE_WEIGHT = 1e-100  # beside the largest
 
 
@@ -253,7 +254,8 @@ def _seed(random_state: Any) -> int:
 def _winners(scores: Array) -> Array:
     codes = np.empty(len(scores), np.intp)
     parts = even_slices(len(scores), _SCORES_A_TASK // scores.shape[1])
-    map_tasks(lambda part: _kernels.svm.highest(scores[part], codes[part]), parts)
+    kernel = _kernels.svm if scores.shape[1] < _MANY_CLASSES else _kernels.twin("svm")
+    map_tasks(lambda part: kernel.highest(scores[part], codes[part]), parts)
     return codes
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from plainfit import _kernels
 from plainfit._base.checks import Array
+from plainfit._runtime.blas import one_blas_thread
 from plainfit._runtime.pool import fold_tasks
 from plainfit._runtime.progress import Progress
 from plainfit.models.svm.curvature import WIDEST_FACTORISED, factorising_work
@@ -63,7 +64,11 @@ class Trainer:
             )
         costs = C * design.weights
         results: list[tuple[int, float]] = []
-        with Progress(n_models, "Fitting", "classes") as progress:
+        # Only the fallback calls the BLAS, and it does so from the pool's threads.
+        with (
+            one_blas_thread(when=not _kernels.backend().isa),
+            Progress(n_models, "Fitting", "classes") as progress,
+        ):
 
             def record(result: tuple[int, float]) -> None:
                 results.append(result)
