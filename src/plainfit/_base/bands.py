@@ -1,4 +1,4 @@
-"""The moments kernels on all cores, cut by columns: for rows too few to be worth sharing out.
+"""Sums of products on all cores, cut by columns: for rows too few to be worth sharing out.
 
 A band is some rows of the products' triangle. Every cell is summed in the same order whichever band
 it falls in, and the threads need no matrix of their own.
@@ -18,6 +18,7 @@ from plainfit._runtime.pool import even_slices, map_tasks
 
 BAND = 256  # columns in the mean band: each has to read the rows again
 _SQUARED_CELLS = 1 << 20
+_LEAST_WORK = 1 << 24  # multiplications in a task
 
 
 def centred_squares(
@@ -70,14 +71,25 @@ def byte_products(X: Array, shift: Array, offset: Array, products: Array) -> boo
 def gram(rows: Array) -> Array:
     """Return rows @ rows.T, for float rows."""
     count, width = rows.shape
-    means, products = np.empty(count), np.empty((count, count))
     if count < BAND:
-        return np.asarray(rows @ rows.T)
+        with one_blas_thread():
+            parts = even_slices(width, max(_LEAST_WORK // count**2, width // 16))
+            return np.asarray(sum(map_tasks(lambda part: rows[:, part] @ rows[:, part].T, parts)))
+    means, products = np.empty(count), np.empty((count, count))
     centred_products(rows.T, None, None, np.zeros(count), means, products, rows.itemsize == 4)
     means *= width**0.5
     for part in even_slices(count, 32):
         products[part] += means[part, None] * means
     return products.astype(rows.dtype, copy=False)
+
+
+def times(left: Array, rows: Array) -> Array:
+    """Return left @ rows, with BLAS on the pool's threads."""
+    out = np.empty((len(left), rows.shape[1]), rows.dtype)
+    parts = even_slices(rows.shape[1], max(BAND, _LEAST_WORK // (left.size + 8 * len(rows))))
+    with one_blas_thread():
+        map_tasks(lambda part: np.matmul(left, rows[:, part], out=out[:, part]), parts)
+    return out
 
 
 def _each_band(run: Callable[[int, int, Array], object], width: int, offset: Array) -> list[object]:

@@ -5,6 +5,7 @@ Costs are counted in multiplications, from shapes alone, so equal calls take equ
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def enough(matrix: Array, request: Request) -> tuple[Array, Array]:
     if wanted and size >= _LEAST_ITERATED:
         operator = Operator(lambda rows: project(matrix, rows).T, size, matrix.trace(), size**2)
         room, budget = _room(wanted, BLOCK), _cost_directly(size, wanted)
-        if 2 * room * _cost_of_row(operator, room) < budget:
+        if 2.5 * (room * _cost_of_row(operator, room) + _cost_directly(room, wanted)) < budget:
             found = _by_iterating(operator, request, budget)
             if found:
                 return found
@@ -69,7 +70,11 @@ def enough(matrix: Array, request: Request) -> tuple[Array, Array]:
 
 def _directly(matrix: Array, count: int, share: float = np.inf) -> tuple[Array, Array]:
     size = len(matrix)
-    if size in _SUITS_KERNEL and (min(count / size, share) < 1 or size <= 1000) and matrix.trace() > 0:
+    if (
+        size in _SUITS_KERNEL
+        and (min(count / size, share) < 1 or size <= 1000)
+        and matrix.trace() > 0
+    ):
         values, vectors = np.empty(count), np.empty((count, size))
         matrix = np.ascontiguousarray(matrix, np.float64)
         count = _kernels.eigenpairs.largest(matrix, share, values, vectors)
@@ -147,7 +152,10 @@ def _by_iterating(
                 if (tied & above).any():
                     return _by_iterating(operator._replace(block=2 * block), request, budget)
                 return values * operator.trace, found.turns @ found.basis
-            if budget and found.cost > budget:
+            # The error falls at least as fast as it has so far, but is slow to start.
+            times_more = math.log(tolerance) / math.log(min(found.error, 0.5)) - 1
+            is_under_way = found.rows + block > _room(len(values), block)
+            if budget and is_under_way and found.cost * max(times_more, 0.5) > budget:
                 break
     return None
 
@@ -176,7 +184,9 @@ def _lanczos(operator: Operator, request: Request) -> Iterator[_Estimate]:
         cost += block * _cost_of_row(operator, used)
         is_full = used + block > room
         kept = count + (used - count) // 3 if is_full else count
-        if is_full or (used > count + 2 * block and cost > checked + 2 * _cost_directly(used, kept)):
+        if is_full or (
+            used > count + 2 * block and cost > checked + 2 * _cost_directly(used, kept)
+        ):
             values, turns = _directly(small[:used, :used], kept)
             checked = cost = cost + _cost_directly(used, kept)
             residuals = np.linalg.norm(turns[:count, newest] @ (image @ ahead.T), axis=1)

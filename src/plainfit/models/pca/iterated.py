@@ -26,18 +26,19 @@ def by_iteration(block: Block, columns: Columns, request: Request, dtype: Any) -
     else:
         turned, cost, at_once = X.T, 3 * X.size, eigen.BLOCK
 
+    # The mean comes off on the shorter side, where that is cheap.
+    def centred(scores: Array) -> Array:
+        return scores if is_tall else scores - np.outer(scores @ roots / columns.weight, roots)
+
     def to_rows(axes: Array) -> Array:
-        scores = project(X, axes, centre=mean, scale=scale, dtype=dtype).T
-        return scores if weights is None else scores * roots
+        scores = project(X, axes, centre=mean if is_tall else None, scale=scale, dtype=dtype).T
+        return centred(scores if weights is None else scores * roots)
 
     def to_columns(scores: Array) -> Array:
-        # The mean comes off on the shorter side.
-        totals = scores @ roots
-        if not is_tall:
-            scores = scores - np.outer(totals / columns.weight, roots)
+        scores = centred(scores)
         axes = project(turned, scores if weights is None else scores * roots, dtype=dtype).T
         if is_tall:
-            axes = axes - np.outer(totals, mean)
+            axes = axes - np.outer(scores @ roots, mean)
         return axes if scale is None else axes / scale
 
     # Iterate on the shorter side, where the vectors are cheaper to keep at right angles.

@@ -26,14 +26,15 @@ from plainfit._base.scatter import Scatter
 from plainfit._runtime.blas import one_blas_thread
 from plainfit.models.covariance import require_rows
 from plainfit.models.pca import tall, wide
-from plainfit.models.pca.spectrum import Request, Spectrum, degrees_of_freedom, finish
+from plainfit.models.pca.deferred import SOLVED, OnFirstUse, solved
+from plainfit.models.pca.spectrum import Columns, Request, Spectrum, degrees_of_freedom
 
 if TYPE_CHECKING:
     from plainfit._base.summary import Summary
 
 SOLVERS = ("auto", "covariance", "svd", "gram", "randomized")
 _TINY = 2000  # cells
-_LIGHT = 1.5e9  # multiplications
+_NARROW = 600  # columns
 
 
 class PCA(Incremental, Transformer):
@@ -88,14 +89,14 @@ class PCA(Incremental, Transformer):
         "transformer_tags.preserves_dtype": ["float64", "float32"],
     }
 
-    components_: Array
-    explained_variance_: Array
+    components_ = OnFirstUse[Array]()
+    explained_variance_ = OnFirstUse[Array]()
     total_variance_: float
     mean_: Array
     scale_: Array | None
-    n_components_: int
+    n_components_ = OnFirstUse[int]()
     n_samples_: float
-    solver_: str
+    solver_ = OnFirstUse[str]()
 
     def __init__(
         self,
@@ -119,7 +120,8 @@ class PCA(Incremental, Transformer):
         if isinstance(source, Block):
             weight = source.n_rows if source.weights is None else source.weights.sum()
             require_rows(weight, 1, weighted=sample_weight is not None)
-        with one_blas_thread(self.solver != "svd" and _is_light(source, request)):
+        is_light = self.solver != "svd" and request.is_light(source.n_rows, source.n_features)
+        with one_blas_thread(is_light):
             spectrum, scatter = self._solve(source, request)
         columns = spectrum.columns
         require_rows(columns.weight, 1, weighted=sample_weight is not None)
@@ -127,10 +129,14 @@ class PCA(Incremental, Transformer):
             raise ValueError(
                 f"n_components is {request.n_components}, but X has only {columns.rows} rows."
             )
-        return self._keep(spectrum, scatter, request, source, source.names)
+        self._keep(columns, scatter, source.names, **solved(spectrum, request, source.dtype))
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those seen so far. The result is that of one `fit` on them all."""
+        """Add rows to those seen so far. The result is that of one `fit` on them all.
+
+        The components are worked out when they are next used.
+        """
         if self._is_fitted and is_weightless(sample_weight):
             return self
         source = row_source(X, sample_weight=sample_weight, sparse=True)
@@ -144,7 +150,15 @@ class PCA(Incremental, Transformer):
                     "Use partial_fit from the first batch, or fit with solver='svd'."
                 )
         request = self._request(source.n_features)
-        return self._keep(*tall.by_adding(seen, as_dense(source), request), request, source, names)
+        with one_blas_thread(source.n_features <= _NARROW):
+            spectrum, scatter = tall.add_rows(seen, as_dense(source), request)
+        self._keep(
+            tall.columns_of(scatter, request), scatter, names, _asked=(request, source.dtype)
+        )
+        if spectrum:
+            vars(self).update(solved(spectrum, request, source.dtype))
+        self._fitted_names += SOLVED
+        return self
 
     def transform(self, X: Any) -> Any:
         """Return the scores (m, k) of rows (m, n): float32 for float32 and 8-bit input."""
@@ -241,31 +255,17 @@ class PCA(Incremental, Transformer):
                 return spectrum, None
         return tall.by_svd(as_dense(source), request)
 
-    def _keep(
-        self,
-        spectrum: Spectrum,
-        scatter: Scatter | None,
-        request: Request,
-        source: RowSource,
-        names: Any,
-    ) -> Self:
-        squares, axes = finish(spectrum, request, source.dtype)
-        columns = spectrum.columns
-        freedom = degrees_of_freedom(columns.weight)
+    def _keep(self, columns: Columns, scatter: Scatter | None, names: Any, **more: Any) -> None:
         self._set_fitted(
-            source.n_features,
+            len(columns.mean),
             names,
-            components_=axes,
-            explained_variance_=squares / freedom,
-            total_variance_=float(columns.squares.sum()) / freedom,
+            total_variance_=float(columns.squares.sum()) / degrees_of_freedom(columns.weight),
             mean_=columns.mean,
             scale_=columns.scale,
-            n_components_=len(axes),
             n_samples_=int(columns.weight) if columns.weight.is_integer() else columns.weight,
-            solver_=spectrum.solver,
             _scatter=scatter,
+            **more,
         )
-        return self
 
     def _scores(self, rows: Any) -> Array:
         names = self.__dict__.get("feature_names_in_")
@@ -286,13 +286,6 @@ class PCA(Incremental, Transformer):
         if self.scale_ is not None and not (self.scale_ > 0).all():
             raise ValueError("its scales are not all positive")
         self._restore_scatter(len(self.mean_))
-
-
-def _is_light(source: RowSource, request: Request) -> bool:
-    """Tell whether what is left to BLAS and LAPACK is too little to be worth their threads."""
-    side = min(source.n_features, source.n_rows or source.n_features)
-    kept = request.n_components if isinstance(request.n_components, int) else side
-    return source.n_features * side * kept < _LIGHT
 
 
 def _quickest_solver(source: RowSource, request: Request) -> str:

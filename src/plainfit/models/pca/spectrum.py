@@ -17,6 +17,7 @@ RESOLVED_IN_SINGLE = 1e-3
 ROUNDING = 1e-12
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_LIGHT = 1.5e9  # multiplications
 _TIED = 1 - 1e-4
 
 
@@ -28,7 +29,13 @@ class Request(NamedTuple):
 
     def in_single(self) -> Request:
         """Ask for no more than products in float32 can give."""
-        return self._replace(tolerance=3e-6)
+        return self._replace(tolerance=1e-5)
+
+    def is_light(self, rows: int | None, width: int) -> bool:
+        """Tell whether what is left to BLAS and LAPACK is too little to be worth their threads."""
+        side = min(width, rows or width)
+        kept = self.n_components if isinstance(self.n_components, int) else side
+        return width * side * kept < _LIGHT
 
     def how_many(self, squares: Array, total: float, available: int) -> int:
         """Return how many components to keep, given their sums of squares from the largest down."""
@@ -88,21 +95,6 @@ class Spectrum(NamedTuple):
         # Centred rows span one dimension fewer than their number: the rest are known to be empty.
         real = min(self.kept(request), len(self.squares), self.columns.rows - 1)
         return real < 1 or bool(self.squares[real - 1] > share * self.squares[0])
-
-
-def from_rows(
-    columns: Columns, rows: Array, values: Array, left: Array, request: Request
-) -> Spectrum:
-    """Return the spectrum of centred rows, given the leading eigenpairs of their Gram matrix."""
-    kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
-    weighted = np.asarray(left[:kept].astype(rows.dtype) @ rows, np.float64)
-    # The vectors may be a near miss, so they are turned once more within their own span.
-    values, vectors = np.linalg.eigh(weighted @ weighted.T)
-    values = np.maximum(values[::-1], 0)
-    real = int(np.count_nonzero(values > 1e-14 * values[0]))  # the rest are rounding
-    values[real:] = 0
-    axes = vectors.T[::-1][:real] / np.sqrt(values[:real, None]) @ weighted
-    return Spectrum(columns, values, axes, "gram")
 
 
 def finish(spectrum: Spectrum, request: Request, dtype: np.dtype[Any]) -> tuple[Array, Array]:

@@ -16,8 +16,8 @@ from plainfit.models.pca.spectrum import (
     Columns,
     Request,
     Spectrum,
-    from_rows,
 )
+from plainfit.models.pca.wide import by_gram
 
 _QUICK_QR = 1 << 22  # rows x columns², below which a whole QR takes about a millisecond
 _MOSTLY_PRODUCTS = 10  # rows a column, from which products take longer than decomposing them
@@ -56,35 +56,60 @@ def by_svd(source: RowSource, request: Request) -> tuple[Spectrum, Scatter]:
     return decompose(scatter, request), scatter
 
 
-def by_adding(seen: Scatter | None, batch: RowSource, request: Request) -> tuple[Spectrum, Scatter]:
-    """One step of `partial_fit`."""
-    tried = []
+def add_rows(
+    seen: Scatter | None, batch: RowSource, request: Request
+) -> tuple[Spectrum | None, Scatter]:
+    """One step of `partial_fit`. It solves only if that is the one way to judge the products."""
+    solved = []
 
     def is_resolved(products: Scatter) -> bool:
-        tried.append(decompose(products, request))
-        # With too few rows, rounding would sit in directions that later rows will need.
-        return products.count > batch.n_features and tried[0].resolves(request)
+        if products.count <= batch.n_features:
+            return False  # rounding would sit in directions that later rows will need
+        if _plainly_resolves(products, request):
+            return True
+        solved.append(decompose(products, request))
+        return solved[0].resolves(request)
 
     scatter = extend(seen, batch, is_resolved)
-    if not scatter.is_factor:
-        return tried[0], scatter
-    if len(scatter.matrix) >= WIDE and scatter.count <= batch.n_features:
-        columns = _columns(scatter, request)
+    return solved[0] if solved and not scatter.is_factor else None, scatter
+
+
+def _plainly_resolves(products: Scatter, request: Request) -> bool:
+    """Tell whether a quick bound shows the kept variances to be large enough for products."""
+    columns, wanted = columns_of(products, request), request.n_components
+    if isinstance(wanted, float):  # the last one kept is at least the mean of those left out
+        return (1 - wanted) / len(columns.squares) > RESOLVED
+    # The k-th variance of all columns is no less than the last of any k of them.
+    chosen = np.argsort(-products.squares)[: np.count_nonzero(products.squares)][:wanted]
+    matrix = products.matrix[np.ix_(chosen, chosen)]
+    if columns.scale is not None:
+        matrix /= np.outer(columns.scale[chosen], columns.scale[chosen])
+    try:
+        np.linalg.cholesky(matrix - RESOLVED * columns.squares.sum() * np.eye(len(chosen)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def of_rows_seen(scatter: Scatter, request: Request) -> Spectrum:
+    """Return the components of a summary that `partial_fit` has made."""
+    if scatter.is_factor and len(scatter.matrix) >= WIDE and scatter.count <= len(scatter.origin):
+        columns = columns_of(scatter, request)
         factor = scatter.matrix if columns.scale is None else scatter.matrix / columns.scale
-        spectrum = from_rows(columns, factor, *eigen.enough(factor @ factor.T, request), request)
+        spectrum = by_gram(factor, columns, request)
         if spectrum.resolves(request):
-            return spectrum, scatter
-    return decompose(scatter, request), scatter
+            return spectrum
+    return decompose(scatter, request)
 
 
-def _columns(scatter: Scatter, request: Request) -> Columns:
+def columns_of(scatter: Scatter, request: Request) -> Columns:
     totals = scatter.weight, scatter.count
     return Columns.of(*totals, scatter.mean, scatter.squares, request.standardize)
 
 
 def decompose(scatter: Scatter, request: Request) -> Spectrum:
     """Return the components of the columns that vary. Constant ones get a weight of exactly 0."""
-    columns = _columns(scatter, request)
+    columns = columns_of(scatter, request)
     squares, matrix = columns.squares, scatter.matrix
     if columns.scale is not None:
         matrix = matrix / columns.scale

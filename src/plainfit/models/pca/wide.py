@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from plainfit._base.bands import gram
+from plainfit._base.bands import gram, times
 from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
 from plainfit.models.pca.iterated import by_iteration, sparse_columns
-from plainfit.models.pca.spectrum import RESOLVED_IN_SINGLE, Columns, Request, Spectrum, from_rows
+from plainfit.models.pca.spectrum import RESOLVED_IN_SINGLE, Columns, Request, Spectrum
 
 
 def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
@@ -24,18 +24,31 @@ def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectr
     spread = columns.squares[columns.squares > 0]
     if not len(spread):
         return Spectrum(columns, np.zeros(0), np.zeros((0, block.n_features)), solver)
-    solve = _by_gram if solver == "gram" else by_iteration
+
+    def solve(request: Request, dtype: Any) -> Spectrum:
+        if solver == "gram":
+            return by_gram(_centred(block, columns, dtype), columns, request)
+        return by_iteration(block, columns, request, dtype)
+
     if block.dtype == np.float32 and spread.min() > 1e-20 and spread.sum() < 1e30:
-        spectrum = solve(block, columns, request.in_single(), np.float32)
+        spectrum = solve(request.in_single(), np.float32)
         if spectrum.resolves(request, RESOLVED_IN_SINGLE):
             return spectrum
-    spectrum = solve(block, columns, request, np.float64)
-    return None if refine and not spectrum.resolves(request) else spectrum
+    spectrum = solve(request, np.float64)
+    return None if refine and solver == "gram" and not spectrum.resolves(request) else spectrum
 
 
-def _by_gram(block: Block, columns: Columns, request: Request, dtype: Any) -> Spectrum:
-    centred = _centred(block, columns, dtype)
-    return from_rows(columns, centred, *eigen.enough(gram(centred), request), request)
+def by_gram(rows: Array, columns: Columns, request: Request) -> Spectrum:
+    """Return the spectrum of centred rows, from the eigenpairs of their products."""
+    values, left = eigen.enough(gram(rows), request)
+    kept = min(request.how_many(values, columns.squares.sum(), columns.available), columns.rows - 1)
+    weighted = np.asarray(times(left[:kept].astype(rows.dtype), rows), np.float64)
+    # The vectors may be a near miss, so they are turned once more within their own span.
+    values, vectors = eigen.enough(gram(weighted), request._replace(n_components=None))
+    real = int(np.count_nonzero(values > 1e-14 * abs(values[0])))  # the rest are rounding
+    values[real:] = 0
+    axes = times(vectors[:real] / np.sqrt(values[:real, None]), weighted)
+    return Spectrum(columns, values, axes, "gram")
 
 
 def _centred(block: Block, columns: Columns, dtype: Any) -> Array:
