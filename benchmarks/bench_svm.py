@@ -100,7 +100,10 @@ def test_mail(race, data_dir, loss):
 
 SHAPES = {
     "150 × 4, 3 classes": (lambda: table(150, 4, 3), {}),
-    "150 × 4, 3 classes, hinge": (lambda: table(150, 4, 3), {"loss": "hinge"}),
+    "150 × 4, 3 classes, hinge": (
+        lambda: table(150, 4, 3),
+        {"loss": "hinge", "note": "bound by Python's share of some forty Newton steps"},
+    ),
     "100,000 × 50": (lambda: table(100_000, 50), {}),
     "30,000 × 50, hinge": (lambda: table(30_000, 50), {"loss": "hinge"}),
     "500,000 × 5": (lambda: table(500_000, 5), {}),

@@ -51,7 +51,7 @@ def every_pass(table, kind, height, width, seed):
     yield from (norms, scores, sums, squares, projections, np.triu(products[:, : width + 1]))
 
     if kind == "sparse":
-        for order, classes in zip("CFF", [3, 1, rng.integers(2, 40)], strict=True):
+        for order, classes in zip("CFFF", [3, 1, 31, rng.integers(2, 40)], strict=True):
             out, coef = np.empty((height - height // 2, classes)), rng.random((classes, width))
             table.predict(height // 2, coef.copy(order), rng.random(classes), out)
             yield out

@@ -141,7 +141,8 @@ cdef inline void score_classes(
     const Row* row, const double* coef, Py_ssize_t classes, int count, double* out
 ) noexcept nogil:
     """Add a sparse row's products with `count` (a constant) neighbouring classes' weights."""
-    cdef int vectors = count * sizeof(double) // VECTOR_BYTES, singles = 0 if vectors else count, k
+    cdef int lanes = VECTOR_BYTES // sizeof(double), k
+    cdef int vectors = 0 if count % lanes else count // lanes, singles = count - vectors * lanes
     cdef vdouble vector_sums[8]
     cdef double sums[4]
     cdef const double* weights
