@@ -160,8 +160,9 @@ cdef inline bint scale(uint64_t whole, int power, const Power* tens, double* out
     # The exact product lies less than two units above `top`. If all of that range, and a little
     # below it, rounds to one double, so does the product.
     cdef int shift = leading_zeros(whole)
+    cdef double unshift = with_bits(0, <uint64_t> (1024 - shift) << 52)  # 2 ** (1 - shift)
     cdef long long top = <uint128> (whole << shift) * tens[power].head >> 65
-    out[0] = <double> top * 2 * tens[power].unit / (1ULL << shift)
+    out[0] = <double> top * tens[power].unit * unshift
     return <double> (top - 1) == <double> (top + 2)
 
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 
 from plainfit import _kernels
 from plainfit.io.tables.options import Options, TableError, ambiguous_number, flag
-from plainfit.io.tables.spelling import CURRENCIES, MISSING_WORDS, UNIT, decimal_marks, usual_signs
+from plainfit.io.tables.spelling import (
+    CURRENCIES,
+    MISSING_WORDS,
+    ODD_SIGN,
+    UNIT,
+    decimal_marks,
+    usual_signs,
+)
 from plainfit.io.tables.table import Column, LateText
 from plainfit.io.tables.words import Words
 
@@ -23,7 +30,7 @@ Kind = Literal["number", "truth", "text"]
 Rows = NDArray[np.int64]
 Readings = dict[str, NDArray[np.float64]]  # A column's numbers, or NaN, with each decimal mark.
 
-_FIRST_CELLS = 2000  # These settle a column's decimal mark if they can.
+_FIRST_CELLS = 2000  # This many settle a column's unit and decimal mark, if they can.
 _JUDGED_CELLS = 64  # Enough to tell clear text without judging a whole block.
 _STRAY_SHARE = 0.1
 _FEW_WORDS = 3
@@ -133,7 +140,7 @@ class CellReader:
 
     def _first_kind(self, cells: Words) -> Kind | None:
         """Spot clear text and truth values. Whatever may be numbers is judged later, and whole."""
-        judged = cells.codes.nonzero()[0]
+        judged = (cells.codes > 0).nonzero()[0]
         spread = self._count_present(cells, judged)
         if 2 * spread.total() < min(len(judged), _JUDGED_CELLS // 2):  # Most are missing words.
             spread = self._count_present(cells, self._strays(cells, cells.codes > 0))
@@ -175,18 +182,21 @@ class CellReader:
         if all(word.lower() in self._missing for word in filter(_NOT_BARE.search, words)):
             return words
         words = list(map(partial(unicodedata.normalize, "NFKC"), words))
-        if unit := habits.unit or self._find_unit(cells, words):
-            habits.unit = unit
+        for codes in cells.codes[:: len(cells.codes) // _FIRST_CELLS + 1], cells.codes:
+            habits.unit = habits.unit or self._find_unit(codes, words)
+        if unit := habits.unit:
             words = [word.replace(unit, "", 1).strip() for word in words]
-        return list(map(usual_signs, words))
+        return list(map(usual_signs, words)) if ODD_SIGN.search("\n".join(words)) else words
 
-    def _find_unit(self, cells: Words, words: list[str]) -> str | None:
-        counts = np.bincount(cells.codes, minlength=len(words)).tolist()
+    def _find_unit(self, codes: NDArray[np.int32], words: list[str]) -> str | None:
         units: Counter[str] = Counter()
         n_present = 0
-        for word, unit, count in zip(words, map(UNIT.search, words), counts, strict=True):
-            n_present += count * (word.lower() not in self._missing)
-            if unit:
+        counts = np.bincount(codes)
+        for code, count in zip(
+            counts.nonzero()[0].tolist(), counts[counts > 0].tolist(), strict=True
+        ):
+            n_present += count * (words[code].lower() not in self._missing)
+            if unit := UNIT.search(words[code]):
                 units[unit[0]] += count
         # A sign of money may stand on a few cells, but a word or a percent sign changes the
         # meaning of a number, so it must be the rule.
@@ -274,7 +284,8 @@ def _numbers_among(words: Collection[str]) -> list[float]:
     return [float(word) for word in words if re.fullmatch(r"[+-]?[0-9]+\.?[0-9]*", word)]
 
 
-def _packed(words: Collection[str]) -> NDArray[np.uint64]:
+@lru_cache(maxsize=1)
+def _packed(words: frozenset[str]) -> NDArray[np.uint64]:
     """Pack each word that fits into eight bytes."""
     short = [word for word in map(str.encode, words) if len(word) <= 8]
     return np.array(short, "S8").view(np.uint64)

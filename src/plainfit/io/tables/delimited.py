@@ -41,9 +41,7 @@ class DelimitedText:
         self._rows_above, self._start = sample.locate(self._layout.first_row)
         # Each column has a fixed cost for each block, which larger blocks spread. Short cells
         # grow most when parsed, so memory allows their blocks less.
-        most = round(
-            1.5 * min(max(len(head) / sample.n_rows / max(sample.widths), 1), _LONGEST_CELL)
-        )
+        most = round(1.5 * min(max(len(head) / sample.n_rows / sample.width, 1), _LONGEST_CELL))
         self._block_bytes = BLOCK_BYTES * min(
             len(self._layout.names) // _COLUMNS_PER_BLOCK + 1, most
         )

@@ -6,6 +6,7 @@ import gzip
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from stat import S_ISREG
 from typing import Protocol
 
 from plainfit.io.tables.options import Options, TableError
@@ -28,9 +29,10 @@ class Source(Protocol):
 
 def open_source(path: Path, options: Options) -> Source:
     """Choose by the file's first bytes, which are right even when its name is not."""
-    if path.exists() and not path.is_file():
+    status = path.stat()
+    if not S_ISREG(status.st_mode):
         raise TableError("A table must be a file, not a folder or a pipe.")
-    with path.open("rb") as stream:
+    with open(path, "rb", buffering=0) as stream:
         start = stream.read(8)
     if start.startswith(b"PAR1"):
         from plainfit.io.tables.parquet import ParquetFile
@@ -49,5 +51,5 @@ def open_source(path: Path, options: Options) -> Source:
 
     opener = gzip.open if start.startswith(b"\x1f\x8b") else open
     return DelimitedText(
-        Text(partial(opener, path, "rb"), options.encoding), path.stat().st_size, options
+        Text(partial(opener, path, "rb"), options.encoding), status.st_size, options
     )

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -53,7 +52,7 @@ def find_layout(sample: Sample, options: Options) -> Layout:
         raise TableError(
             "All rows are skipped." if options.skip_rows else "The file holds no rows."
         )
-    if max(sample.widths) > MAX_COLUMNS:
+    if sample.width > MAX_COLUMNS:
         raise TableError(f"The file has more than {MAX_COLUMNS:,} columns.")
     sheet = _Sheet(sample)
     if options.skip_rows is None:
@@ -86,6 +85,7 @@ class _Sheet:
         self.records = sample
         self.separator = sample.separator
         self.filled = sample.filled
+        self._counts: dict[int, dict[str, int]] = {}
         widths = sample.count_widths(sample.body)
         self.width = max(widths, key=lambda width: (widths[width], width))
         is_filled = sample.is_filled(sample.body)
@@ -128,13 +128,13 @@ class _Sheet:
 
     def is_heading(self, row: int) -> bool:
         """Tell whether a row names the columns, rather than holding values."""
-        cells = self.numeric_cells(self.records[row])
-        kinds = Counter(map(cell_kind, cells))
+        kinds = self._count_kinds(row)
         if not self.numeric or (kinds["word"] and not kinds["number"]):
             return True
         if kinds["word"] > max(kinds["number"], 1):
             return True
         # Numbers are headings when they count up, unlike the values below: years, or 0, 1, 2.
+        cells = self.numeric_cells(self.records[row])
         counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 9]
         if len(counts) < max(kinds["number"], 2):
             return False
@@ -203,22 +203,27 @@ class _Sheet:
 
     def _is_data(self, row: int) -> bool:
         record = self.records[row]
-        has_number = any(map(decimal_marks, self.numeric_cells(record)))
-        if not has_number or self._count_words(row) or self._is_title(row):
+        if not self._count_kinds(row)["number"] or self._count_words(row) or self._is_title(row):
             return False
         # Two cells may be a detail of the export, such as its year, above a wider table.
         return _fill(record) >= min(self.usual_fill, 3)
 
     def _is_units(self, row: int) -> bool:
         record = self.records[row]
-        cells = self.numeric_cells(record)
-        if any(map(decimal_marks, cells)) or not all(map(_UNIT_CELL.fullmatch, record)):
+        if self._count_kinds(row)["number"] or not all(map(_UNIT_CELL.fullmatch, record)):
             return False
-        words = [cell for cell in cells if cell_kind(cell) == "word"]
+        words = [cell for cell in self.numeric_cells(record) if cell_kind(cell) == "word"]
         return len(words) > 1 or any(not word.isalpha() for word in words)
 
     def _count_words(self, row: int) -> int:
-        return sum(cell_kind(cell) == "word" for cell in self.numeric_cells(self.records[row]))
+        return self._count_kinds(row)["word"]
+
+    def _count_kinds(self, row: int) -> dict[str, int]:
+        """Count the numbers and the words that a row has in the columns of numbers."""
+        if row not in self._counts:
+            kinds = list(map(cell_kind, self.numeric_cells(self.records[row])))
+            self._counts[row] = {kind: kinds.count(kind) for kind in ("number", "word")}
+        return self._counts[row]
 
 
 def _fill(record: Record) -> int:

@@ -29,13 +29,11 @@ class ParquetFile:
     def __init__(self, path: Path, options: Options) -> None:
         self._options = options
         self._scan = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
-        schema = self._scan.collect_schema()
-        self._fields = [
-            (position, name, kind)
-            for position, (name, kind) in enumerate(schema.items())
-            if not name.startswith(_PANDAS_INDEX)
+        names = self._scan.collect_schema().names()
+        self._positions = [
+            at for at, name in enumerate(names) if not name.startswith(_PANDAS_INDEX)
         ]
-        self.columns = tidy_names(name for _, name, _ in self._fields)
+        self.columns = tidy_names(names[at] for at in self._positions)
         self.expected_rows: int = self._scan.select(pl.len()).collect().item()
         self.notes: list[str] = []
 
@@ -43,29 +41,40 @@ class ParquetFile:
         """Yield the `wanted` columns block by block, with those at `text` left as text."""
         names = [self.columns[at] for at in wanted]
         cells = CellReader(self._options, [self.columns[at] for at in text])
-        chosen = [self._column(at, at in text).alias(str(n)) for n, at in enumerate(wanted)]
         n_rows = self.expected_rows
         step = max(BLOCK_CELLS // len(wanted), 1)
         # Polars unpacks a whole row group for any slice of it, so take a few columns at a time.
-        size = len(chosen) if n_rows <= _SMALL_BLOCKS * step else math.ceil(len(chosen) / _BATCHES)
-        batches = [chosen[first : first + size] for first in range(0, len(chosen), size)]
+        size = len(wanted) if n_rows <= _SMALL_BLOCKS * step else math.ceil(len(wanted) / _BATCHES)
+        batches = [wanted[first : first + size] for first in range(0, len(wanted), size)]
         for start in range(0, n_rows, step):
             part = self._scan.slice(start, step)
-            series = [column for batch in batches for column in part.select(batch).collect()]
+            series = [column for batch in batches for column in self._read(part, batch, text)]
             rows = np.arange(start, start + len(series[0])) + 1
             yield Table(names, cells.convert(names, _as_block(series, rows)), rows)
         self.notes += cells.notes
 
-    def _column(self, at: int, as_text: bool) -> pl.Expr:
-        position, name, kind = self._fields[at]
-        column = pl.nth(position)  # By name, Polars would read "*" and "^a$" as patterns.
-        if kind.is_nested() or kind in (pl.Binary, pl.Object):
-            raise TableError(f"{name!r} holds {kind}, which is neither numbers nor text.")
-        if kind == pl.Duration:
-            return column.dt.to_string()
-        if as_text or not (kind.is_numeric() or kind == pl.Boolean):
-            return column.cast(pl.String)
-        return column if kind in (pl.UInt8, pl.Boolean) else column.cast(pl.Float64)
+    def _read(
+        self, part: pl.LazyFrame, wanted: Sequence[int], text: Sequence[int]
+    ) -> Iterator[pl.Series]:
+        # By name, Polars would read "*" and "^a$" as patterns.
+        positions = [self._positions[at] for at in wanted]
+        read = sorted(set(positions))
+        columns = dict(zip(read, part.select(pl.nth(read)).collect(), strict=True))
+        for at, position in zip(wanted, positions, strict=True):
+            yield _as_cells(columns[position], at in text)
+
+
+def _as_cells(column: pl.Series, as_text: bool) -> pl.Series:
+    """Return numbers, truth values, or text that has null for an empty cell."""
+    kind = column.dtype
+    if kind.is_nested() or isinstance(kind, (pl.Binary, pl.Object)):
+        raise TableError(f"{column.name!r} holds {kind}, which is neither numbers nor text.")
+    if isinstance(kind, pl.Duration):
+        return column.dt.to_string()
+    if as_text or not (kind.is_numeric() or isinstance(kind, pl.Boolean)):
+        words = column.cast(pl.String).str.strip_chars()
+        return words.set(words == "", None)
+    return column if isinstance(kind, (pl.UInt8, pl.Boolean)) else column.cast(pl.Float64)
 
 
 def _as_block(series: Sequence[pl.Series], rows: Rows) -> Block:
@@ -78,22 +87,23 @@ def _as_numbers(cells: pl.Series) -> Column:
 
 
 def _as_words(cells: pl.Series) -> Words:
-    cells = cells.str.strip_chars()
-    is_filled = (cells.str.len_bytes() > 0).fill_null(False)
-    marked = is_filled.to_numpy()
-    codes = marked.cumsum(dtype=np.int32) * marked
-    return Words(codes, _Strings(pl.Series([""]).append(cells.filter(is_filled))))
+    codes = np.arange(1, len(cells) + 1, dtype=np.int32)
+    if cells.has_nulls():
+        codes *= cells.is_not_null().to_numpy()
+    return Words(codes, _Strings(cells))
 
 
 class _Strings:
-    def __init__(self, words: pl.Series) -> None:
-        self._words = words
+    """A spelling for each cell, after the empty one."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self._cells = cells
 
     def __getitem__(self, code: int) -> str:
-        return str(self._words[code])
+        return str(self._cells.item(code - 1)) if code else ""
 
     def to_list(self) -> list[str]:
-        words = self._words
+        words = pl.Series([""]).append(self._cells.fill_null(""))
         if 2 * words.head(_FIRST_CELLS).n_unique() > min(len(words), _FIRST_CELLS):
             return _composed(words).to_list()
         # Categories share one Python string each, which saves time and memory.

@@ -19,8 +19,11 @@ from plainfit.io.tables.words import Words
 
 _MOST_BLOCKS_AHEAD = 4
 _MAX_QUOTED_BYTES = 16 << 20
-_KEPT_BYTES = 60 << 20
 _REFUSED, _MARKED = 0, 3
+
+# glibc keeps freed memory only up to twice the largest block that it has unmapped. Without this
+# untouched one, the buffers of every piece would come fresh from the system, which is slow.
+np.empty(30 << 20, np.uint8)
 
 
 class Plan(NamedTuple):
@@ -118,9 +121,6 @@ def _read_ahead(read: Callable[[bytes], Piece], texts: Iterator[bytes]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    # glibc keeps freed memory only up to twice the largest block that it has unmapped. Without
-    # this, every piece's buffers would come fresh from the system, which is slow.
-    np.empty(_KEPT_BYTES // 2, np.uint8)
     with ThreadPoolExecutor(n_threads) as pool:
         pending = deque(pool.submit(read, first.pop(0)) for _ in range(2))
         for text in texts:

@@ -63,8 +63,8 @@ class Sample:
         are not empty.
     body : sequence of int
         The records that are surely data: below any title, above any remarks.
-    widths : list of int
-        Each record's number of cells.
+    width : int
+        The most cells in a record.
     n_rows : int
         The number of rows in all of the head that are not empty.
     """
@@ -79,7 +79,7 @@ class Sample:
         self._rows: list[int] = self._records.rows.tolist()
         self._cells: dict[int, Record] = {}
         self.filled = self._rows[first:]
-        self.widths: list[int] = self._records.widths.tolist()
+        self.width = int(self._records.widths.max(initial=0))
         self.plain: Sequence[int] = range(first, len(self._rows))
         unskipped = self.plain
         if b"#" in head or b"%" in head or b"`" in head:
@@ -111,8 +111,10 @@ class Sample:
 
     def count_widths(self, records: Sequence[int]) -> Counter[int]:
         """Count the records of each width."""
-        widths = list(map(self.widths.__getitem__, records))
-        return Counter({width: widths.count(width) for width in dict.fromkeys(widths)})
+        widths = self._records.widths[_index(records)].tolist()
+        if widths and widths.count(widths[0]) == len(widths):  # as is usual, and quicker to see
+            return Counter({widths[0]: len(widths)})
+        return Counter(widths)
 
     def is_filled(self, records: Sequence[int]) -> NDArray[np.bool_]:
         """Mark the cells of some records that are not empty."""
@@ -132,7 +134,7 @@ class Sample:
 
     @cached_property
     def _kinds(self) -> NDArray[np.uint8]:
-        return self._records.kinds(max(self.widths))
+        return self._records.kinds(self.width)
 
     def _lower_half(self, records: Sequence[int]) -> Sequence[int]:
         end = len(records)

@@ -18,6 +18,7 @@ CURRENCIES = "$€£¥₹₩₽"
 # A currency, a percent sign, or a word set off by a space. "3rd" and "A1" are not numbers.
 UNIT = re.compile(rf"[{CURRENCIES}]|%$|°[CF]?$| [^\d\s().,+-]{{1,6}}[23]?$")
 
+ODD_SIGN = re.compile("[−–’() ]|-$", re.MULTILINE)
 _USUAL_MARKS = str.maketrans("−–’", "--'")
 # Each turns another way of writing a sign into the usual one.
 _SIGNS = (
@@ -30,8 +31,8 @@ _DATE_OR_TIME = re.compile("[0-9]+[-/:][0-9]")
 
 def usual_signs(cell: str) -> str:
     """Respell a number's minus and its apostrophes, once it has lost its unit."""
-    cell = cell if cell.isascii() else cell.translate(_USUAL_MARKS)
-    if cell.endswith((")", "-")) or cell[1:2] == " ":
+    if ODD_SIGN.search(cell):
+        cell = cell.translate(_USUAL_MARKS)
         for pattern, replacement in _SIGNS:
             cell = pattern.sub(replacement, cell)
     return cell

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Spellings(Protocol):
-    """A list of words, of which only the first is empty. None has blanks round it."""
+    """A list of words, with no blanks round them. The first is empty, for every empty cell."""
 
     def __getitem__(self, code: int, /) -> str: ...
 
@@ -26,7 +26,7 @@ class Spellings(Protocol):
 class Words:
     """A column as `codes` (m,) into its spellings, so that a repeated cell is judged only once."""
 
-    def __init__(self, codes: NDArray[np.integer[Any]], spellings: Spellings) -> None:
+    def __init__(self, codes: NDArray[np.int32], spellings: Spellings) -> None:
         self.codes = codes
         self._spellings = spellings
 

@@ -28,7 +28,7 @@ def open_workbook(path: Path, options: Options) -> DelimitedText:
     decimal = options.decimal or _mark_of_text(rows)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([_spell(cell, decimal) for cell in row] for row in rows)
+    writer.writerows(_spelt(row, decimal) for row in rows)
     settled = replace(options, separator="\t", decimal=decimal)
     encoded = text.getvalue().encode()
     source = DelimitedText(Text(lambda: io.BytesIO(encoded), "utf-8"), len(encoded), settled)
@@ -61,7 +61,7 @@ def _mark_of_text(rows: Sequence[Sequence[object]]) -> str:
     examples: dict[str, tuple[int, str]] = {}
     for number, row in enumerate(rows, 1):
         for cell in row:
-            if isinstance(cell, str) and _MARKED_DIGITS.search(cell):
+            if type(cell) is str and _MARKED_DIGITS.search(cell):
                 examples.setdefault(decimal_marks(cell.strip()), (number, cell))
     proved = examples.keys() & {".", ","}
     if len(proved) != 1 and ".," in examples:
@@ -70,5 +70,8 @@ def _mark_of_text(rows: Sequence[Sequence[object]]) -> str:
     return "," if proved == {","} else "."
 
 
-def _spell(cell: object, decimal: str) -> object:
-    return repr(cell).removesuffix(".0").replace(".", decimal) if type(cell) is float else cell
+def _spelt(row: Sequence[object], decimal: str) -> list[object]:
+    return [
+        repr(cell).removesuffix(".0").replace(".", decimal) if type(cell) is float else cell
+        for cell in row
+    ]
