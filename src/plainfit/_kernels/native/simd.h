@@ -99,6 +99,25 @@ PRIMITIVE vfloat rough_rsqrt(vfloat x) {
 #endif
 }
 
+/* A bit for each lane, set where x is not zero. */
+PRIMITIVE uint64_t nonzero_lanes(vfloat x) {
+#if defined(__AVX512F__)
+    return _mm512_cmpneq_ps_mask(x, _mm512_setzero_ps());
+#elif defined(__AVX2__)
+    return _mm256_movemask_ps((__m256)(x != 0));
+#elif defined(__SSE2__)
+    return _mm_movemask_ps((__m128)(x != 0));
+#else
+    vint bits = (x != 0) & (vint){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
+
+/* Lane by lane, move the bits up by one, and set the lowest where x is not zero. */
+PRIMITIVE vint shift_in_nonzero(vint bits, vfloat x) {
+    return (vint)((VECTOR(uint32_t, VECTOR_BYTES))bits << 1) - (x != 0);
+}
+
 /* Store the lanes of x that are not zero, and the same lanes of `places`, and return how many.
  * Both outputs need room for a whole vector. */
 PRIMITIVE int keep_nonzero(float *values, int32_t *kept, vfloat x, vint places) {
