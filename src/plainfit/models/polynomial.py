@@ -22,7 +22,8 @@ MOST_TERMS = 2**31 - 1  # also the most values in a sparse result
 MOST_VALUES = 2**33
 MOST_NAMES = 10_000_000
 _SHOWN_TERMS = 12
-_TASK_VALUES = 1 << 22  # in shorter tasks, threads wait for each other's first touch of a page
+_LEAST_TASK, _MOST_TASK = 1 << 19, 1 << 23  # values made
+_LEAST_ROWS = 256
 
 
 class PolynomialFeatures(Transformer):
@@ -102,8 +103,7 @@ class PolynomialFeatures(Transformer):
 
     def _expand(self, rows: Any) -> Any:
         expand = _sparse_terms if is_sparse(rows) else _dense_terms
-        with np.errstate(all="ignore"):
-            terms, finite = expand(rows, self.degree_)
+        terms, finite = expand(rows, self.degree_)
         if not finite:
             check_finite(rows, getattr(self, "feature_names_in_", None))
             raise ValueError(
@@ -145,32 +145,25 @@ def _check_size(values: int, most: int) -> None:
         )
 
 
+def _cut(height: int, values: int) -> list[slice]:
+    """Cut rows that will make this many values into tasks for threads."""
+    task = min(max(values // 2, _LEAST_TASK), _MOST_TASK)
+    return even_slices(height, max(-(-height * task // max(values, 1)), _LEAST_ROWS))
+
+
 def _dense_terms(rows: Array, degree: int) -> tuple[Array, bool]:
-    """Make each degree from the last: column j times the terms that have no earlier column."""
-    height, width = rows.shape
-    _check_size(height * _count_terms(degree, width), MOST_VALUES)
+    height, total = len(rows), _count_terms(degree, rows.shape[1])
+    _check_size(height * total, MOST_VALUES)
     # Stored by column, so that every multiplication runs along a long, unbroken stretch.
-    columns = np.empty((_count_terms(degree, width), height))
+    columns = np.empty((total, height))
 
     def fill(part: slice) -> bool:
-        terms = columns[:, part]
-        terms[:width] = rows[part].T
-        starts, end = list(range(width)), width
-        for _ in range(1, degree):
-            place = end
-            for j, start in enumerate(starts):
-                starts[j], place = place, place + end - start
-                np.multiply(terms[start:end], terms[j], out=terms[starts[j] : place])
-            end = place
-        # No term is larger than the highest power of the largest column.
-        return bool(np.isfinite(terms[starts]).all())
+        return _kernels.polynomial.dense_terms(rows[part], degree, columns[:, part])
 
-    task = max(_TASK_VALUES // len(columns), 256)
-    return columns.T, all(map_tasks(fill, even_slices(height, task)))
+    return columns.T, all(map_tasks(fill, _cut(height, columns.size)))
 
 
 def _sparse_terms(rows: Any, degree: int) -> tuple[Any, bool]:
-    """Do as `_dense_terms` does, for the stored values alone."""
     from scipy.sparse import csr_array
 
     height, width = rows.shape
@@ -188,6 +181,21 @@ def _sparse_terms(rows: Any, degree: int) -> tuple[Any, bool]:
         part.astype(np.int32, copy=False) for part in (rows.indices, rows.indptr, row_starts)
     )
     values, terms = np.empty(row_starts[-1]), np.empty(row_starts[-1], np.int32)
-    _kernels.polynomial.sparse_terms(factors, columns, starts, shifts, row_starts, values, terms)
+
+    def fill(part: slice) -> bool:
+        old, new = (bounds[part.start : part.stop + 1] for bounds in (starts, row_starts))
+        given, made = slice(old[0], old[-1]), slice(new[0], new[-1])
+        _kernels.polynomial.sparse_terms(
+            factors[given],
+            columns[given],
+            old - old[0],
+            shifts,
+            new - new[0],
+            values[made],
+            terms[made],
+        )
+        return bool(np.isfinite(values[made]).all())
+
+    finite = all(map_tasks(fill, _cut(height, len(values))))
     shape = height, _count_terms(degree, width)
-    return csr_array((values, terms, row_starts), shape=shape), bool(np.isfinite(values).all())
+    return csr_array((values, terms, row_starts), shape=shape), finite

@@ -1,10 +1,32 @@
-"""Products of the values stored in each sparse row."""
+"""Products of the values in each row, dense or sparse."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int32]
+
+
+@np.errstate(all="ignore")
+def dense_terms(X: NDArray[Any], degree: int, terms: Floats) -> bool:
+    """Fill `terms` (k, m), a row for each term, from X (m, n), and say if they are all finite.
+
+    Each degree is made from the last: column j times the terms that have no earlier column. X has
+    any type and strides. Each row of `terms` is contiguous.
+    """
+    width = X.shape[1]
+    terms[:width] = X.T
+    starts, end = list(range(width)), width
+    for _ in range(1, degree):
+        place = end
+        for j, start in enumerate(starts):
+            starts[j], place = place, place + end - start
+            np.multiply(terms[start:end], terms[j], out=terms[starts[j] : place])
+        end = place
+    # No term is larger than the highest power of the largest column.
+    return bool(np.isfinite(terms[starts]).all())
 
 
 @np.errstate(all="ignore")
@@ -19,8 +41,8 @@ def sparse_terms(
 ) -> None:
     """Fill the CSR `values` and `terms`, whose `row_starts` are known, from sorted CSR rows.
 
-    Each degree is made from the last: a stored value times the products that hold no earlier one.
-    Multiplying by column j adds shifts[d, j] to the number of a term of degree d + 1.
+    They are made in the order of `dense_terms`, but from the stored values alone. Multiplying
+    by column j adds shifts[d, j] to the number of a term of degree d + 1.
     """
     stored = np.diff(starts)
     products, numbers, ends, free = factors, columns, starts, row_starts[:-1].copy()

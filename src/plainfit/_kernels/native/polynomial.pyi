@@ -1,6 +1,9 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+def dense_terms(X: NDArray[Any], degree: int, terms: NDArray[np.float64]) -> bool: ...
 def sparse_terms(
     factors: NDArray[np.float64],
     columns: NDArray[np.int32],

@@ -1,8 +1,48 @@
-"""Products of the values stored in each sparse row. The NumPy twin documents the arguments."""
+"""Products of the values in each row, dense or sparse. The NumPy twin documents the arguments."""
 
 from libc.stdint cimport int32_t
 
+from plainfit._kernels.native.rows cimport Rows, load_columns, rows_of
+
 import numpy as np
+
+cdef enum:
+    RUN = 2048  # rows are taken this many at a time, so that their factors stay in the cache
+
+
+cdef bint is_finite(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, spoilt = 0
+    for i in range(count):
+        spoilt |= values[i] - values[i] != 0
+    return not spoilt
+
+
+def dense_terms(X, int degree, double[:, :] terms):
+    cdef Rows rows = rows_of(X)
+    cdef Py_ssize_t[::1] starts = np.empty(rows.width, np.intp)
+    cdef Py_ssize_t width = rows.width, stride = terms.strides[0] // sizeof(double)
+    cdef Py_ssize_t top = 0, count, start, place, end, term, i, j
+    cdef double* out
+    cdef bint finite = True
+    with nogil:
+        while top < rows.count:
+            out, count = &terms[0, top], min(rows.count - top, <Py_ssize_t> RUN)
+            load_columns(out, stride, &rows, top, count)
+            for j in range(width):
+                starts[j] = j
+            place = width
+            for _ in range(1, degree):
+                end = place
+                for j in range(width):
+                    start, starts[j] = starts[j], place
+                    for term in range(start, end):
+                        for i in range(count):
+                            out[place * stride + i] = out[term * stride + i] * out[j * stride + i]
+                        place += 1
+            for j in range(width):
+                finite &= is_finite(out + starts[j] * stride, count)
+            top += count
+    return finite
 
 
 def sparse_terms(
