@@ -151,7 +151,7 @@ def test_no_tol_takes_every_step(rng, count, width, container, batch_size):
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_the_seed_decides_the_result_and_threads_do_not(rng, container):
-    X, y = make_problem(rng, 16_000, 70)
+    X, y = make_problem(rng, 17_000, 70)
 
     def fit(threads, seed):
         with limit_threads(threads):

@@ -58,14 +58,15 @@ def test_moment_steps(rng, targets, steps):
 
 
 def test_conjugate_step(rng):
-    for width in WIDTHS:
+    for width in *WIDTHS, 510, 511, 512, 1100:
         theta, gradient, direction = rng.normal(size=(3, 3, 1 + width))
         scales = np.append(0, rng.random(width))
         # One target moves, one has finished, and one meets no curvature.
         turn = direction * rng.random(1 + width) * [[1], [1], [0]]
-        state = np.array([[5.0, 6, 7], [2, 0, 3], [1, 1, 1]])
+        state = np.array([[5.0, 6, 7], [2, 0, 3], [1, 1, 1], [4, 5, 6]])
+        rise = (direction * turn).sum(axis=1) / 2
         outputs = [theta, gradient, direction, state]
-        assert_twins_agree("conjugate_step", [turn, scales, 1e-14], outputs)
+        assert_twins_agree("conjugate_step", [rise, turn, scales, 1e-14], outputs)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -74,6 +75,7 @@ def test_row_gradient(rng, layout):
         for targets in y, None:
             inputs = [X, targets, weights, centre, theta]
             assert_twins_agree("row_gradient", inputs, [np.c_[theta[:, :1], theta]])
+            assert_twins_agree("row_gradient", inputs, [np.ones((len(theta), 2))])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

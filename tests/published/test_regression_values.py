@@ -39,13 +39,22 @@ def test_certified_digits(data_dir, name, how):
 
     estimates = np.append(model.intercept_, model.coef_)[1 - intercept :]
     errors = np.append(model.intercept_stderr_, model.coef_stderr_)[1 - intercept :]
-    # Batches cannot be read again, to polish Filip's seventh digit.
-    digits = 5 if name == "Wampler5" else 6 if (name, how) == ("Filip", "partial_fit") else 7
+    digits = 5 if name == "Wampler5" else 7
     assert_allclose(estimates, certified[:, 0], rtol=10.0**-digits)
     assert_allclose(errors, certified[:, 1], rtol=1e-6, atol=0 if noise else 1e-8)
     assert model.residual_error_ == pytest.approx(noise, rel=1e-7, abs=0 if noise else 1e-8)
     assert model.r2_ == pytest.approx(r2, rel=1e-9)
     assert not model.collinear_.any()
+
+
+@pytest.mark.parametrize("batches", [2, 5, 20, 41, 82])
+def test_filip_keeps_its_digits_in_any_batches(data_dir, rng, batches):
+    X, y, certified, _, _ = read_nist(data_dir, "Filip")
+    for order in np.argsort(X[:, 0]), *(rng.permutation(len(y)) for _ in range(3)):
+        model = pf.LinearRegression()
+        for rows in np.array_split(order, batches):
+            model.partial_fit(X[rows], y[rows])
+        assert_allclose([model.intercept_, *model.coef_], certified[:, 0], rtol=1e-7)
 
 
 def read_class_data(data_dir, name):

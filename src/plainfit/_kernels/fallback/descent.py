@@ -46,6 +46,7 @@ def moment_steps(
 
 @np.errstate(all="ignore")
 def conjugate_step(
+    rise: Floats,
     turn: Floats,
     scales: Floats,
     flat: float,
@@ -56,23 +57,25 @@ def conjugate_step(
 ) -> None:
     """Move theta to the lowest point along `direction`, and find the next direction.
 
-    `turn` is the change in the gradient over one whole `direction`. `state` (3, t) holds the cost,
-    the steepness (gradient² @ scales), and the scaled curvature just met. A target stays put if its
-    steepness is zero, which it becomes if that curvature is not above `flat`.
+    Over one whole `direction`, the curvature adds `rise` (t,) to the cost and `turn` to the
+    gradient. `state` (4, t) holds the cost, the steepness (gradient² @ scales), the scaled
+    curvature just met, and the direction's size (direction² @ 1 / scales). A target stays put if
+    its steepness is zero, which it becomes if that curvature is not above `flat`.
     """
     for target in np.flatnonzero(state[1]):
-        cost, steepness, along = state[0, target], state[1, target], direction[target]
-        curvature = along @ turn[target]
-        state[2, target] = curvature / (along * along).dot((scales > 0) / (scales + (scales == 0)))
+        (cost, steepness, _, size), along = state[:, target], direction[target]
+        state[2, target] = 2 * rise[target] / size
         if not state[2, target] > flat:
             state[1, target] = 0
             continue
-        length = steepness / curvature
+        length = steepness / (2 * rise[target])
         theta[target] += length * along
         gradient[target] += length * turn[target]
         uphill = scales * gradient[target]
         state[:2, target] = cost - length * steepness / 2, gradient[target] @ uphill
-        direction[target] = along * (state[1, target] / steepness) - uphill
+        kept = state[1, target] / steepness
+        direction[target] = kept * along - uphill
+        state[3, target] = state[1, target] + kept * kept * size
 
 
 @np.errstate(all="ignore")
@@ -81,7 +84,7 @@ def row_gradient(
 ) -> None:
     """Write to `sums` (t, 2 + n) the squared errors, then the gradient of half of them.
 
-    With no y, the targets are zero.
+    With no y, the targets are zero. If `sums` is (t, 2), the slopes' gradient is left out.
     """
     sums[:] = 0
     if not isinstance(X, np.ndarray):
@@ -150,4 +153,5 @@ def _add_gradient(
     total = weighted.sum(axis=0)
     sums[:, 0] += np.einsum("ij,ij->j", weighted, errors)
     sums[:, 1] += total
-    sums[:, 2:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre
+    if sums.shape[1] > 2:
+        sums[:, 2:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre

@@ -17,6 +17,7 @@ def moment_steps(
     gradient: _Floats,
 ) -> None: ...
 def conjugate_step(
+    rise: _Floats,
     turn: _Floats,
     scales: _Floats,
     flat: float,

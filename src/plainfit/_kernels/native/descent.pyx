@@ -6,7 +6,13 @@ in the cache, adds them to the gradient. So X is read from memory once, where BL
 
 from libc.string cimport memset
 
-from plainfit._kernels.native.descent_sparse cimport Column, add_sparse, at, sparse_minibatches
+from plainfit._kernels.native.descent_sparse cimport (
+    Column,
+    add_sparse,
+    at,
+    read_ahead,
+    sparse_minibatches,
+)
 from plainfit._kernels.native.descent_table cimport (
     LOOK_AHEAD,
     Table,
@@ -29,6 +35,7 @@ import numpy as np
 
 cdef enum:
     GROUP = 4
+    RUN = 512  # values of a long vector that are worked on together, in the cache
 
 
 cdef object add_stage(Table* table):
@@ -82,6 +89,10 @@ cdef inline void add_group(
             sums[0] += weighted * errors[i]
             sums[1] += weighted
             errors[i] = weighted
+        theta += 1 + width
+        if not table.wants_gradient:
+            sums += 2
+            continue
         for v in range(vectors):
             middle, total = (<const vdouble*> centre)[v], (<vdouble*> (sums + 2))[v]
             for i in range(size):
@@ -92,7 +103,6 @@ cdef inline void add_group(
             for i in range(size):
                 weighted += (x[i][j] - centre[j]) * errors[i]
             sums[2 + j] += weighted
-        theta += 1 + width
         sums += 2 + width
 
 
@@ -179,44 +189,48 @@ def moment_steps(
 
 
 def conjugate_step(
-    const double[:, ::1] turn, const double[::1] scales, double flat, double[:, ::1] theta,
-    double[:, ::1] gradient, double[:, ::1] direction, double[:, ::1] state,
+    const double[::1] rise, const double[:, ::1] turn, const double[::1] scales, double flat,
+    double[:, ::1] theta, double[:, ::1] gradient, double[:, ::1] direction, double[:, ::1] state,
 ):
-    cdef Py_ssize_t size = scales.shape[0], target, j
-    cdef double[::1] room = np.empty(size)
-    cdef double* scaled = &room[0]
+    cdef Py_ssize_t size = scales.shape[0], target, run, first, count, j
+    cdef double uphill[RUN]
     cdef double* along
-    cdef double steepness, curvature, length, kept
+    cdef double* slope
+    cdef double* model
+    cdef double steepness, latest, length, kept
     with nogil:
         for target in range(theta.shape[0]):
-            steepness, along = state[1, target], &direction[target, 0]
+            steepness, latest = state[1, target], 0
             if steepness == 0:
                 continue
-            for j in range(size):
-                scaled[j] = along[j] / (scales[j] + (scales[j] == 0)) * (scales[j] > 0)
-            curvature = dot(along, &turn[target, 0], size)
-            state[2, target] = curvature / dot(along, scaled, size)
+            state[2, target] = 2 * rise[target] / state[3, target]
             if not state[2, target] > flat:
                 state[1, target] = 0
                 continue
-            length = steepness / curvature
+            length = steepness / (2 * rise[target])
+            along, slope, model = &direction[target, 0], &gradient[target, 0], &theta[target, 0]
+            for run in range((size + RUN - 1) // RUN):
+                first = run * RUN
+                count = min(size - first, <Py_ssize_t> RUN)
+                for j in range(count):
+                    slope[first + j] += length * turn[target, first + j]
+                    uphill[j] = scales[first + j] * slope[first + j]
+                latest += dot(slope + first, uphill, count)
+            kept = latest / steepness
             for j in range(size):
-                theta[target, j] += length * along[j]
-                gradient[target, j] += length * turn[target, j]
-                scaled[j] = scales[j] * gradient[target, j]
+                model[j] += length * along[j]
+                along[j] = kept * along[j] - scales[j] * slope[j]
             state[0, target] -= length * steepness / 2
-            state[1, target] = dot(&gradient[target, 0], scaled, size)
-            kept = state[1, target] / steepness
-            for j in range(size):
-                along[j] = kept * along[j] - scaled[j]
+            state[1, target], state[3, target] = latest, latest + kept * kept * state[3, target]
 
 
 def row_gradient(X, y, weights, centre, const double[:, ::1] theta, double[:, ::1] sums):
     cdef Table table = table_of(X, y, weights, centre)
     _stage = add_stage(&table)
     cdef Py_ssize_t targets = theta.shape[0], target
+    table.wants_gradient = sums.shape[1] > 2
     with nogil:
-        memset(&sums[0, 0], 0, targets * (2 + table.width) * sizeof(double))
+        memset(&sums[0, 0], 0, targets * sums.shape[1] * sizeof(double))
         if not table.is_sparse:
             add_dense(
                 &table, NULL, 0, table.count, table.count, targets, &theta[0, 0], &sums[0, 0]
@@ -267,6 +281,7 @@ def stored_sums(X, weights, const double[::1] shift, double[:, ::1] sums):
         memset(&sums[0, 0], 0, 3 * table.width * sizeof(double))
         for row in range(table.count):
             weight = weight_of(&table, row)
+            read_ahead(&table, at(table.starts, row, is_long), is_long)
             for p in range(at(table.starts, row, is_long), at(table.starts, row + 1, is_long)):
                 j = at(table.indices, p, is_long)
                 value = table.values[p] - shift[j]

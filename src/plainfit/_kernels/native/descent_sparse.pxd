@@ -16,6 +16,16 @@ cdef inline Py_ssize_t at(const char* indices, Py_ssize_t place, bint is_long) n
     return (<const int64_t*> indices)[place] if is_long else (<const int32_t*> indices)[place]
 
 
+cdef inline void read_ahead(const Table* table, Py_ssize_t place, bint is_long) noexcept nogil:
+    """Fetch values that later rows store: alone, the processor does not look far enough."""
+    place += 512
+    prefetch(table.values + place)
+    prefetch(table.values + place + 8)
+    prefetch(table.values + place + 16)
+    prefetch(table.indices + place * (8 if is_long else 4))
+    prefetch(table.indices + place * (8 if is_long else 4) + 64)
+
+
 cdef inline void add_sparse(
     const Table* table, Py_ssize_t target, const double* theta, double* sums, bint is_long
 ) noexcept nogil:
@@ -27,16 +37,17 @@ cdef inline void add_sparse(
     cdef Py_ssize_t row, first, last, p, j
     for row in range(table.count):
         first, last = at(table.starts, row, is_long), at(table.starts, row + 1, is_long)
+        read_ahead(table, first, is_long)
         error = error_of(table, row, target, level)
         for p in range(first, last):
             error += values[p] * theta[1 + at(indices, p, is_long)]
         weighted = error * weight_of(table, row)
         squares += weighted * error
         total += weighted
-        for p in range(first, last):
+        for p in range(first, last if table.wants_gradient else first):
             sums[2 + at(indices, p, is_long)] += weighted * values[p]
     sums[0], sums[1] = squares, total
-    for j in range(table.width):
+    for j in range(table.width if table.wants_gradient else 0):
         sums[2 + j] -= total * table.centre[j]
 
 

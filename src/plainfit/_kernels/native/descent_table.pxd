@@ -12,7 +12,7 @@ cdef struct Table:
     const double* y
     const double* weights
     const double* centre
-    bint is_sparse
+    bint is_sparse, wants_gradient
     # Dense: rows that are not plain float64 are converted into `stage`, a few at a time.
     Rows rows
     double* stage
@@ -29,7 +29,7 @@ cdef inline Table table_of(
     """Describe the rows. The caller keeps the arrays alive."""
     cdef Table table
     table.count, table.width = X.shape
-    table.targets, table.centre = 0, &centre[0]
+    table.targets, table.centre, table.wants_gradient = 0, &centre[0], True
     table.y, table.weights, table.stage = NULL, NULL, NULL
     if y is not None:
         table.y, table.targets = &y[0, 0], y.shape[1]

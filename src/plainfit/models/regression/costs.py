@@ -17,12 +17,13 @@ from plainfit import _kernels
 from plainfit._base.blocks import Block, copy_rows
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.scatter import Scatter
-from plainfit.models.regression.problem import Columns, Settings
-from plainfit.models.regression.rows import cut, describe, error_sums
+from plainfit.models.regression.problem import EPSILON, Columns, Settings
+from plainfit.models.regression.rows import cut, describe_dense, describe_sparse, error_sums
 
-_MOST_STEPS_A_CALL = 2048
+MOST_STEPS_A_CALL = 2048
 _WORK_A_CALL = 1 << 24
-_FAR = 100  # a column's squared mean over its variance
+_FULL = 1 - 1e-12  # of a sparse column is stored
+_FLAT = 1e-14  # in products, less curvature than this is made of rounding errors
 
 
 class Cost(ABC):
@@ -33,17 +34,16 @@ class Cost(ABC):
         automatic = settings.learning_rate is None
         centred = settings.fit_intercept and (settings.standardize or automatic)
         self.centre = columns.mean if centred else np.zeros(len(columns.mean))
-        self.offset = columns.mean - self.centre
+        self.offset = np.zeros(len(columns.mean)) if centred else columns.mean
         self.units = columns.squared_units(settings.standardize)
         self.penalty = self.units * (settings.alpha / columns.weight)
-        self.scales = np.empty(1 + len(self.centre))
+        self.scales = np.zeros(1 + len(self.centre))
         self.scales[0] = settings.fit_intercept
-        if automatic or centred:
-            squares = columns.variance + self.offset**2
-            units = squares + self.penalty if automatic else self.units
-            self.scales[1:] = (squares > 0) / np.where(squares > 0, units, 1)
-        else:
-            self.scales[1:] = 1 / self.units
+        squares = columns.variance if centred else columns.variance + self.offset**2
+        self.spread = squares + self.penalty  # the curvature along each slope
+        moves = squares > 0 if automatic or centred else np.True_
+        np.add(self.spread if automatic else self.units, ~moves, out=self.scales[1:])
+        np.divide(moves, self.scales[1:], out=self.scales[1:])
 
     @abstractmethod
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
@@ -55,6 +55,10 @@ class Cost(ABC):
 
         Each run starts with the model that ended the last, or with theta.
         """
+
+    def resolution(self, tol: float) -> tuple[float, float]:
+        """Return the scaled gradient to aim for, and the curvature that is only rounding error."""
+        return tol, _FLAT
 
     def at_start(self, theta: Array) -> Array:
         """Return each target's cost, with no pass over the rows if theta is zero."""
@@ -110,7 +114,7 @@ class MomentCost(Cost):
         return costs[0], gradient
 
     def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
-        most = min(_MOST_STEPS_A_CALL, 1 + _WORK_A_CALL // (theta.size * theta.shape[1]))
+        most = min(MOST_STEPS_A_CALL, 1 + _WORK_A_CALL // (theta.size * theta.shape[1]))
         for done in range(0, count, most):
             path, costs, _ = self._run(theta, rate * self.scales, min(most, count - done), True)
             yield path, costs
@@ -123,37 +127,60 @@ class RowCost(Cost):
     def __init__(self, block: Block, settings: Settings) -> None:
         X: Any = block.X
         self.is_sparse = is_sparse(X)
+        self._precision = float(np.finfo(np.float32).eps) if X.dtype == np.float32 else EPSILON
         if self.is_sparse:
             X = X.astype(np.float64, copy=False)
         elif X.strides[1] != X.itemsize:
             X = copy_rows(X, np.arange(len(X)))  # Rows are read many times, so this is soon repaid.
         block = block._replace(X=X)
         self.block, self._parts, self._is_penalised = block, cut(block), bool(settings.alpha)
-        columns, self.stored_share = describe(block, self._parts)
+        self.stored_share: Array | None
+        columns, self.stored_share = (
+            describe_sparse(block, self._parts) if self.is_sparse else (describe_dense(block), None)
+        )
         super().__init__(columns, settings)
         self.row_centre = self.centre  # what is still to come off the values in `block`
-        if self.stored_share is not None:
-            self._centre_far_columns(self.stored_share > 1 - 1e-12)
+        if self.stored_share is not None and self.stored_share.max() > _FULL:
+            self._centre_far_columns(self.stored_share > _FULL)
 
     def _centre_far_columns(self, full: Array) -> None:
         """Sparse rows are centred after their products, where a large offset would cost digits."""
-        far = full & (self.centre**2 > _FAR * self.columns.variance) & (self.scales[1:] > 0)
+        far = full & (self.centre != 0) & self.columns.is_far_from_zero() & (self.scales[1:] > 0)
         if far.any():
             X: Any = self.block.X.copy()
             X.data -= (self.centre * far)[X.indices]
             self.block, self.row_centre = self.block._replace(X=X), self.centre * ~far
             self._parts = cut(self.block)
 
+    def resolution(self, tol: float) -> tuple[float, float]:
+        """Nothing is known of these columns' correlation, so look as closely as rounding allows.
+
+        Columns that all but repeat each other can hide a large gain behind a tiny gradient.
+        """
+        if self._is_penalised and (self.penalty >= _FLAT * self.spread).all():
+            return tol, _FLAT
+        rounding = self._precision * float(1 + (self.centre**2 * self.scales[1:]).max()) ** 0.5
+        return min(tol, max(tol / 1000, rounding)), min(_FLAT, (64 * rounding) ** 2)
+
+    def costs(self, theta: Array) -> Array:
+        """Return each target's cost, for less than its gradient would take."""
+        squares: Array = error_sums(self._parts, self.row_centre, theta, gradient=False)[:, 0]
+        with np.errstate(all="ignore"):
+            return np.asarray(
+                (squares / self.columns.weight + theta[:, 1:] ** 2 @ self.penalty) / 2
+            )
+
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
         sums = error_sums(self._parts, self.row_centre, theta, fit)
         with np.errstate(all="ignore"):
-            sums *= 1 / self.columns.weight
-            costs, gradient = sums[:, 0], sums[:, 1:]
+            costs, gradient = (
+                part * (1 / self.columns.weight) for part in (sums[:, 0], sums[:, 1:])
+            )
             if self._is_penalised:
                 pull = theta[:, 1:] * self.penalty
                 gradient[:, 1:] += pull
-                costs += np.einsum("ij,ij->i", pull, theta[:, 1:])
-        return costs / 2, np.ascontiguousarray(gradient)
+                costs += np.vecdot(pull, theta[:, 1:])
+        return costs / 2, gradient
 
     def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
         rates = rate * self.scales

@@ -1,4 +1,4 @@
-"""Batch descent: the textbook's, at a given rate, and conjugate gradients, which need none."""
+"""The record of a descent, and the textbook's batch descent at a given rate."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import NoReturn
 
 import numpy as np
 
-from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._runtime.progress import Progress
 from plainfit.models.regression.costs import Cost
@@ -16,8 +15,6 @@ from plainfit.models.regression.problem import Line, Settings
 MOST_PATH_VALUES = 1 << 21
 _WIDEST_PATH = 4096  # past this many parameters, keeping each step slows sparse descent
 _ROUNDING = 1e-11  # a rise in cost of less than this share of its scale proves nothing
-_FINEST_TOL = 1e-13
-_FLAT = 1e-14  # a direction with less curvature than this is made of rounding errors
 
 
 class Trail:
@@ -36,6 +33,10 @@ class Trail:
         self._costs: list[Array] = []
         self._path: list[Array] | None = [] if self.theta.size <= _WIDEST_PATH else None
 
+    @property
+    def keeps_path(self) -> bool:
+        return self._path is not None
+
     def extend(self, path: Array, costs: Array) -> None:
         """Add models (s, t, 1 + n) and their costs (s, t). The first call includes the start."""
         self.theta = path[-1]
@@ -47,7 +48,8 @@ class Trail:
             self._path = None
 
     def add(self, theta: Array, costs: Array) -> None:
-        self.extend(theta[None].copy(), costs[None].copy())
+        """Add one model, which the caller must not change afterwards."""
+        self.extend(theta[None], costs[None].copy())
 
     def stay(self, steps: int) -> None:
         """Repeat the last model."""
@@ -61,7 +63,7 @@ class Trail:
         path = np.concatenate(self._path or [self.theta[None]])
         if cost.centre.any():
             path[..., 0] -= path[..., 1:] @ cost.centre
-        theta = path[-1].copy()
+        theta = path[-1]
         squares = np.maximum(2 * costs[-1] - theta[:, 1:] ** 2 @ cost.penalty, 0) * columns.weight
         return Line(
             columns, theta, squares, _total(costs), path if self._path else None, self.converged
@@ -105,41 +107,6 @@ def raise_divergence(rate: float, curvature: float) -> NoReturn:
         f"learning_rate={math.floor(safe / power) * power:.1g}, or leave it as 'auto', which "
         "needs no tuning."
     )
-
-
-def by_conjugate_gradients(
-    cost: Cost, trail: Trail, scales: Array, tol: float | None, max_iter: int
-) -> float:
-    """Step to the lowest point along each direction, chosen so as to undo no earlier step.
-
-    A target is done when its scaled gradient is within `tol` of the size of its errors. Returns the
-    least curvature met, on the scaled columns: if it is tiny, a small gradient proves little.
-    """
-    theta = trail.theta.copy()
-    if trail.steps < 0:
-        trail.add(theta, cost.at_start(theta))
-    # About the mean, the best level does not depend on the slopes.
-    theta[:, 0] = cost.columns.y_mean * cost.fit_intercept
-    costs, gradient = cost.evaluate(theta)
-    scales = np.append(0, scales[1:])
-    direction = -scales * gradient
-    state = np.array([costs, -np.einsum("ij,ij->i", gradient, direction), np.ones(len(theta))])
-    costs, steepness, curvature = state
-    tol = max(tol or 0, _FINEST_TOL)
-    # A perfect fit has no errors to be compared with, so the size of y stands in for them.
-    y_size = cost.columns.y_squares(cost.fit_intercept) / cost.columns.weight
-    floor = max(tol / 1000, _FINEST_TOL) ** 2 * np.maximum(steepness, y_size)
-    flattest = 1.0
-    with Progress(None, "Descending", "steps") as progress:
-        while trail.steps < max_iter and not trail.converged:
-            turn = cost.evaluate(direction, fit=False)[1]
-            _kernels.descent.conjugate_step(turn, scales, _FLAT, theta, gradient, direction, state)
-            trail.add(theta, costs)
-            flattest = min(flattest, *curvature.tolist())
-            steepness *= steepness > 2 * tol * tol * costs + floor
-            trail.converged = not np.count_nonzero(steepness)
-            progress.advance()
-    return flattest
 
 
 def _total(costs: Array) -> Array:

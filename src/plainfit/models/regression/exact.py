@@ -12,10 +12,11 @@ from functools import partial
 
 import numpy as np
 
-from plainfit._base.blocks import Block, RowSource
+from plainfit._base.blocks import RowSource
 from plainfit._base.checks import Array
 from plainfit._base.passes import extend, factor_of, products_of
 from plainfit._base.scatter import Scatter
+from plainfit.models.regression.extended import merged_again, polished
 from plainfit.models.regression.factored import (
     Dependence,
     by_factor,
@@ -25,6 +26,7 @@ from plainfit.models.regression.factored import (
 from plainfit.models.regression.problem import EPSILON, Settings
 from plainfit.models.regression.rows import error_sums, score_sums
 from plainfit.models.regression.system import (
+    CORRECTABLE_INFLATION,
     MILD_INFLATION,
     Solution,
     System,
@@ -32,10 +34,8 @@ from plainfit.models.regression.system import (
     squared_norms,
 )
 
-_CORRECTABLE_INFLATION = 1e9  # up to here, one correction restores the digits that products lose
 _LEAST_UNEXPLAINED = 1e-7  # below this share, subtracting sums of squares leaves too few digits
 _MOST_ARITHMETIC = 1000 * EPSILON  # a QR tells any greater error from a real direction
-_MOST_POLISHED = 1 << 15  # values in X: extended precision has no BLAS
 
 
 def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
@@ -47,9 +47,7 @@ def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
             return system, solution
     system = System(factor_of(source), width, settings)
     solution = by_factor(system, system.factor(), precision)
-    if isinstance(source, Block) and source.X.size <= _MOST_POLISHED and solution.root is not None:
-        solution = _polished(system, solution, source)
-    return system, solution
+    return system, polished(system, solution, source)
 
 
 def solve_more(
@@ -67,14 +65,14 @@ def solve_more(
     scatter = extend(seen, source, is_resolved)
     if precise:
         return precise[0]
-    system = System(scatter, source.n_features, settings)
+    system = System(merged_again(scatter, seen, source), source.n_features, settings)
     return system, by_factor(system, system.factor(), _precision_of(source, settings))
 
 
 def by_products(system: System) -> Solution | None:
     """Solve the normal equations, unless the columns are too correlated for that."""
     solution = _on_independent_columns(system)
-    is_sound = solution.inflation <= _CORRECTABLE_INFLATION and _is_full(system, solution)
+    is_sound = solution.inflation <= CORRECTABLE_INFLATION and _is_full(system, solution)
     return solution if is_sound else None
 
 
@@ -86,7 +84,7 @@ def _on_independent_columns(system: System) -> Solution:
         square = square.copy()
         square.flat[:: n + 1] += penalty
     sizes = square.diagonal()
-    root = inverse_root(square, np.where(system.used, sizes / _CORRECTABLE_INFLATION, np.inf))
+    root = inverse_root(square, np.where(system.used, sizes / CORRECTABLE_INFLATION, np.inf))
     inflation = float((squared_norms(root) * sizes).max())
     whitened = root @ products[:, n:]
     slopes = whitened.T @ root
@@ -102,7 +100,7 @@ def _confirmed(
     system: System, solution: Solution, source: RowSource, precision: float
 ) -> Solution | None:
     """Settle from the rows what the products leave in doubt, or return None if that needs a QR."""
-    if not solution.inflation <= _CORRECTABLE_INFLATION:
+    if not solution.inflation <= CORRECTABLE_INFLATION:
         return None
     is_precise = _is_precise(system, solution)
     if not is_precise and _could_be_rounding(system, solution, precision):
@@ -182,17 +180,3 @@ def _exact_dependence(
     if (_about_mean(system, *sums) > noise**2).any():
         return None
     return Dependence(norms, factor[:, used] / norms, empty, noise.max(), solution.inflation**-0.5)
-
-
-def _polished(system: System, solution: Solution, block: Block) -> Solution:
-    """Win back the last digit that QR loses, by a Newton step in extended precision."""
-    assert solution.root is not None
-    assert block.y is not None
-    X = block.X.astype(np.longdouble) - system.centre
-    errors = X @ solution.slopes.T + system.level - block.y
-    if system.settings.fit_intercept:
-        errors -= np.average(errors, axis=0, weights=block.weights)
-    if block.weights is not None:
-        errors *= block.weights[:, None]
-    gradient = (errors.T @ X + system.penalty * solution.slopes).astype(np.float64)
-    return solution._replace(slopes=solution.slopes - gradient @ solution.root.T @ solution.root)

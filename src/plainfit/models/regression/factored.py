@@ -111,8 +111,9 @@ def with_smallest_slopes(system: System, solution: Solution, dependence: Depende
     free = free / norms[involved]
     smallest = _smallest(slopes[:, collinear], free, system.units[collinear])
     # Across wildly different scales, small slopes can mean huge terms that must cancel.
-    if abs(smallest * norms[involved]).max() <= 1e4 * np.sqrt(system.y_squares.max()):
-        slopes[:, collinear] = smallest
+    if abs(smallest * norms[involved]).max() > 1e4 * np.sqrt(system.y_squares.max()):
+        smallest = _smallest(slopes[:, collinear], free, norms[involved] ** 2)
+    slopes[:, collinear] = smallest
     if uncertainty is not None:
         shifts = free * system.centre[collinear]
         moves_intercept = abs(shifts.sum(axis=1)) > max(blur, 1e-9) * abs(shifts).sum(axis=1)

@@ -267,15 +267,12 @@ class LinearRegression(Incremental, Regressor):
     def _predict(self, rows: Any, dtype: Any) -> Array:
         """Work in float64 whatever the type: large terms often cancel against the intercept."""
         slopes = self.coef_.reshape(-1, self.n_features_in_)
-        if not is_sparse(rows):
-            intercepts = np.empty(len(slopes))
-            intercepts[:] = self.intercept_
-            names = getattr(self, "feature_names_in_", None)
-            predicted = project(rows, slopes, offsets=intercepts, names=names, dtype=np.float64)
-            if dtype == np.float64:
-                return predicted
-        else:
-            predicted = rows @ slopes.T + self.intercept_
+        intercepts = np.empty(len(slopes))
+        intercepts[:] = self.intercept_
+        names = getattr(self, "feature_names_in_", None)
+        predicted = project(rows, slopes, offsets=intercepts, names=names, dtype=np.float64)
+        if dtype == np.float64:
+            return predicted
         with np.errstate(over="ignore"):
             predicted = predicted.astype(dtype, copy=False)
         if not np.isfinite(predicted).all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from plainfit import _kernels
 from plainfit._base.checks import Array
 from plainfit._base.parameters import make_rng
+from plainfit._runtime.pool import run_team
 from plainfit._runtime.progress import Progress
 from plainfit.models.regression.costs import RowCost
 from plainfit.models.regression.descent import Trail, raise_divergence
 from plainfit.models.regression.problem import Settings
-from plainfit.models.regression.rows import stored_values
 
 _VALUES_A_CALL = 1 << 23
 _MOST_ROWS_A_CALL = 1 << 18
+_LONG_SHUFFLE = 1 << 14  # rows
 _PATIENCE = 5  # epochs without improvement: any one of them may be unlucky
 _LEAST_GAIN = 0.05  # once an epoch gains less than this share, full steps get further
 
@@ -24,19 +26,21 @@ _LEAST_GAIN = 0.05  # once an epoch gains less than this share, full steps get f
 class Epochs:
     """Passes over the rows, each in a new order."""
 
-    def __init__(self, cost: RowCost, batch_size: int, random_state: Any) -> None:
+    def __init__(self, cost: RowCost, settings: Settings) -> None:
         self.cost, block = cost, cost.block
-        self._rng = make_rng(random_state)
+        self._rng = make_rng(settings.random_state)
         self._order = np.arange(block.X.shape[0])
         self.weights = block.weights
         if block.weights is not None:
             self._order = np.flatnonzero(block.weights)
             self.weights = block.weights * (len(self._order) / cost.columns.weight)
-        self.batch_size = min(batch_size, len(self._order))
+        self.batch_size = min(settings.batch_size or 1, len(self._order))
         self.batches = -(-len(self._order) // self.batch_size)
         values = max(_VALUES_A_CALL, 8 * len(cost.row_centre))
-        rows = min(values * block.X.shape[0] // (stored_values(block) + 1), _MOST_ROWS_A_CALL)
+        rows = min(values * block.X.shape[0] // (block.X.size + 1), _MOST_ROWS_A_CALL)
         self._batches_a_call = 1 + rows // self.batch_size
+        self._left = settings.max_iter
+        self._shuffle_during(lambda: None)
 
     def run(self, theta: Array, rates: Array, scales: Array) -> Array:
         """Return theta after one pass, with a rate for each batch."""
@@ -46,12 +50,33 @@ class Epochs:
             decay[:] = decay.max()  # equal already, but for columns that never move
         assert cost.block.y is not None
         rows = cost.block.X, cost.block.y, self.weights, cost.row_centre
-        self._rng.shuffle(self._order)
-        for first in range(0, self.batches, self._batches_a_call):
-            last = first + self._batches_a_call
-            steps = self._order[first * size : last * size], size, rates[first:last]
-            _kernels.descent.minibatch_steps(*rows, *steps, scales, decay, theta)
+        order = self._order
+
+        def descend() -> None:
+            for first in range(0, self.batches, self._batches_a_call):
+                last = first + self._batches_a_call
+                steps = order[first * size : last * size], size, rates[first:last]
+                _kernels.descent.minibatch_steps(*rows, *steps, scales, decay, theta)
+
+        self._left -= 1
+        if self._left:
+            self._shuffle_during(descend)
+        else:
+            descend()
         return theta
+
+    def _shuffle_during(self, job: Callable[[], None]) -> None:
+        """Draw the next order on another thread, which also leaves this one to notice Ctrl-C."""
+        orders = []
+
+        def work(rank: int, size: int) -> None:
+            if rank == size - 1:
+                orders.append(self._rng.permutation(self._order))
+            if rank == 0:
+                job()
+
+        run_team(work, 1 + (len(self._order) >= _LONG_SHUFFLE))
+        self._order = orders[0]
 
     def steepest_batch(self, scales: Array) -> float:
         """Return a bound on the curvature of a batch, in the mean."""
@@ -79,7 +104,7 @@ def at_fixed_rate(epochs: Epochs, trail: Trail, rate: float, settings: Settings)
     with Progress(settings.max_iter, "Descending", "epochs") as progress:
         while trail.steps < settings.max_iter and not trail.converged:
             theta = epochs.run(trail.theta, rates, cost.scales)
-            costs = cost.evaluate(theta)[0]
+            costs = cost.costs(theta)
             if not costs.max() <= ceiling:
                 raise_divergence(rate, 2 * epochs.steepest_batch(cost.scales))
             trail.add(theta, costs)
@@ -101,15 +126,14 @@ def at_automatic_rate(epochs: Epochs, trail: Trail, settings: Settings) -> None:
     theta = trail.theta.copy()
     trail.add(trail.theta, costs)
     theta[:, 0] = cost.columns.y_mean * cost.fit_intercept
-    spread = cost.columns.variance + cost.offset**2 + cost.penalty
-    mean_norm = scales[0] + float(scales[1:] @ spread)
+    mean_norm = scales[0] + float(scales[1:] @ cost.spread)
     # The steepest curvature is at most a row's mean norm; the first guess is that it is far less.
     rate = 1 / (2 * mean_norm / epochs.batch_size + mean_norm**0.5 or 1)
     falling = np.linspace(1, 0, epochs.batches, endpoint=False)
     with Progress(settings.max_iter, "Descending", "epochs") as progress:
         while trail.steps < settings.max_iter:
             moved = epochs.run(theta, rate * falling, scales)
-            moved_costs = cost.evaluate(moved)[0]
+            moved_costs = cost.costs(moved)
             gain = float(costs.sum()) - sum(moved_costs.tolist())
             if gain >= 0:
                 theta, costs = moved, moved_costs
@@ -129,8 +153,7 @@ def _automatic_scales(cost: RowCost) -> Array:
         return scales
     if cost.penalty.any():
         # The sparse kernel decays all slopes alike, so the steps must use the penalty's units.
-        spread = (cost.columns.variance + cost.offset**2 + cost.penalty) / cost.units
-        scales[1:] = (scales[1:] > 0) / cost.units / spread.max()
+        scales[1:] = (scales[1:] > 0) / cost.units / (cost.spread / cost.units).max()
     else:
         # As a z-score, one value in a rare column is huge, and would force a tiny rate.
         scales[1:] *= cost.stored_share / (cost.stored_share.max() or 1)

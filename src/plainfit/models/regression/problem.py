@@ -39,14 +39,19 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, weight: float, count: int, mean: Array, squares: Array, width: int) -> Columns:
         """Describe [X | y], given its centred sums of squares and the width of X."""
-        variance = squares / weight
+        variance, rounding = squares / weight, 2 * EPSILON * mean
         # A column that varies only in its last bit holds rounding errors, not information.
-        variance[np.sqrt(abs(variance)) <= 2 * EPSILON * abs(mean)] = 0
+        with np.errstate(over="ignore"):
+            np.putmask(variance, variance < np.square(rounding, out=rounding), 0)
         return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
 
     @classmethod
     def of_scatter(cls, scatter: Scatter, width: int) -> Columns:
         return cls.of(scatter.weight, scatter.count, scatter.mean, scatter.squares, width)
+
+    def is_far_from_zero(self) -> Array:
+        """Mark the columns that lose over two digits if they are centred after their products."""
+        return np.asarray(self.mean * self.mean > 100 * self.variance)
 
     def sample_variance(self) -> Array:
         """Divide by m - 1. Weights count as repeats, unless they sum to less than two rows."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,43 +12,54 @@ from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, is_sparse, raise_non_finite
 from plainfit._base.passes import spread_of
 from plainfit._base.projection import project
-from plainfit._runtime.pool import even_slices, fold_tasks
+from plainfit._runtime.pool import even_slices, fold_tasks, map_tasks
 from plainfit.models.regression.problem import EPSILON, Columns
+
+Part = TypeVar("Part")
 
 _LEAST_TASK, _MOST_TASK = 1 << 19, 1 << 24  # in stored values
 _SPARSE_COST = 4  # a stored value takes about as long as this many dense ones
 
 
-def stored_values(block: Block) -> int:
-    """Return the number of values in X: SciPy's `size` leaves out the zeros."""
-    return int(block.X.size)
+def row_shares(block: Block) -> Array:
+    """Return each row's share of the whole weight."""
+    weights = np.ones(block.n_rows) if block.weights is None else block.weights
+    return np.asarray(weights / weights.sum())
 
 
 def cut(block: Block) -> list[Block]:
     """Cut rows into tasks for threads, copying nothing. The cuts depend only on the data."""
     count, width = block.X.shape
     sparse = is_sparse(block.X)
-    work = stored_values(block) * (_SPARSE_COST if sparse else 1)
+    work = block.X.size * (_SPARSE_COST if sparse else 1)  # SciPy's size leaves out the zeros
     # Each task gives back a whole gradient, so it must be much longer than one.
-    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 32 * width)
-    if work <= task:
+    if work <= max(_LEAST_TASK, 16 * width):
         return [block]
-    parts = even_slices(count, -(-count * task // work))
+    task = max(min(max(work // 8, _LEAST_TASK), _MOST_TASK), 32 * width)
+    parts = even_slices(count, -(-count * min(task, work // 2) // work))
     return [block.take(part) for part in parts]
 
 
-def error_sums(rows: Block | list[Block], centre: Array, theta: Array, fit: bool = True) -> Array:
+def error_sums(
+    rows: Block | list[Block],
+    centre: Array,
+    theta: Array,
+    fit: bool = True,
+    *,
+    gradient: bool = True,
+) -> Array:
     """Return (t, 2 + n): each target's squared errors, and then the gradient of half of them.
 
-    With `fit` false, y is taken as zero, which gives the curvature along theta.
+    With `fit` false, y is taken as zero, which gives the curvature along theta. With no `gradient`,
+    the result stops after that of the level.
     """
 
     def sums_of(part: Block) -> Array:
-        sums, y = np.empty((len(theta), 1 + theta.shape[1])), part.y if fit else None
+        sums, y = np.empty((len(theta), 2 + len(centre) * gradient)), part.y if fit else None
         _kernels.descent.row_gradient(part.X, y, part.weights, centre, theta, sums)
         return sums
 
-    return _add_up(sums_of, cut(rows) if isinstance(rows, Block) else rows)
+    return add_up(sums_of, cut(rows) if isinstance(rows, Block) else rows)
 
 
 def score_sums(block: Block, centre: Array, directions: Array) -> Array:
@@ -58,10 +70,11 @@ def score_sums(block: Block, centre: Array, directions: Array) -> Array:
         weighted = scores if part.weights is None else scores * part.weights[:, None]
         return np.array([np.einsum("ij->j", weighted), np.einsum("ij,ij->j", weighted, scores)])
 
-    return _add_up(sums_of, cut(block))
+    return add_up(sums_of, cut(block))
 
 
-def _add_up(task: Callable[[Block], Array], parts: list[Block]) -> Array:
+def add_up(task: Callable[[Part], Array], parts: list[Part]) -> Array:
+    """Return the sum of the tasks' results, which it may overwrite."""
     total: list[Array] = []
 
     def add(sums: Array) -> None:
@@ -72,12 +85,30 @@ def _add_up(task: Callable[[Block], Array], parts: list[Block]) -> Array:
     return total[0]
 
 
-def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
-    """Return the columns' spread and, for sparse rows, the share of each column that is stored."""
+def describe_dense(block: Block) -> Columns:
+    """Return the place and spread of the columns of dense rows."""
+
+    def spread(part: Block) -> tuple[float, Array, Array]:
+        weight = part.totals()[0]
+        mean, squares = spread_of(part if weight else part._replace(weights=None))  # refuses NaN
+        return weight, mean, squares * bool(weight)
+
+    parts = cut(block)
+    if len(parts) == 1:
+        return Columns.of(*block.totals(), *spread_of(block), block.n_features)
+    weights, means, squares = map(np.array, zip(*map_tasks(spread, parts), strict=True))
+    origin = means[weights.argmax()].copy()
+    means -= origin
+    offset = weights @ means / weights.sum()
+    means -= offset
+    total = squares.sum(axis=0) + weights @ (means * means)
+    return Columns.of(*block.totals(), origin + offset, total, block.n_features)
+
+
+def describe_sparse(block: Block, parts: list[Block]) -> tuple[Columns, Array]:
+    """Return the place and spread of the columns, and the share of each that is stored."""
     weight, count = block.totals()
     width = block.n_features
-    if not is_sparse(block.X):
-        return Columns.of(weight, count, *spread_of(block), width), None
 
     def stored_sums(shift: Array) -> Array:
         def sums_of(part: Block) -> Array:
@@ -85,21 +116,24 @@ def describe(block: Block, parts: list[Block]) -> tuple[Columns, Array | None]:
             _kernels.descent.stored_sums(part.X, part.weights, shift, sums)
             return sums
 
-        return _add_up(sums_of, parts).T
+        return add_up(sums_of, parts).T
 
-    with np.errstate(all="ignore"):
-        stored, sums, squares = stored_sums(np.zeros(width))
-        shift = np.zeros(width)
-        # Zeros are a column's spread, so only one that has few can lose digits to its mean.
-        if (stored > weight / 2).any():
-            shift = sums / weight
-            _, sums, squares = stored_sums(shift)
-        absent = np.where(stored < weight * (1 - 1024 * EPSILON), weight - stored, 0)
-        offset = (sums - absent * shift) / weight
-        squares = squares + absent * shift * shift - weight * offset * offset
-    if not np.isfinite(squares).all():
-        raise_non_finite(block.X)
     assert block.y is not None
-    y_mean, y_squares = spread_of(Block(block.y, weights=block.weights))
-    mean, squares = np.append(shift + offset, y_mean), np.append(squares, y_squares)
-    return Columns.of(weight, count, mean, np.maximum(squares, 0), width), stored / weight
+    means, totals = (np.empty(width + block.y.shape[1]) for _ in range(2))
+    mean, total = means[:width], totals[:width]
+    with np.errstate(all="ignore"):
+        mean[:] = 0
+        stored, sums, squares = stored_sums(mean)
+        np.divide(sums, weight, out=mean)
+        np.subtract(squares, np.multiply(sums, mean, out=total), out=total)
+        # Zeros are a column's spread, so only one that has few can lose digits to its mean.
+        if stored.max() > weight / 2:
+            _, sums, squares = stored_sums(mean)
+            absent = np.where(stored < weight * (1 - 1024 * EPSILON), weight - stored, 0)
+            offset = (sums - absent * mean) / weight
+            np.maximum(squares + absent * mean * mean - weight * offset * offset, 0, out=total)
+            mean += offset
+    if not np.isfinite(total).all():
+        raise_non_finite(block.X)
+    means[width:], totals[width:] = spread_of(Block(block.y, weights=block.weights))
+    return Columns.of(weight, count, means, totals, width), stored / weight

@@ -12,22 +12,19 @@ from plainfit._base.passes import products_of
 from plainfit._base.scatter import Scatter
 from plainfit._runtime.blas import one_blas_thread
 from plainfit._runtime.pool import even_slices, map_tasks
-from plainfit.models.regression import descent, exact, minibatch
+from plainfit.models.regression import conjugate, descent, dual, exact, minibatch
 from plainfit.models.regression.costs import Cost, MomentCost, RowCost
 from plainfit.models.regression.descent import Trail
 from plainfit.models.regression.problem import Line, Settings
-from plainfit.models.regression.system import MILD_INFLATION, Solution, System
+from plainfit.models.regression.system import MILD_INFLATION, SMALL_FOR_BLAS, Solution, System
 
 AFFORDABLE_SIDE = 4096  # of the square matrix that "auto" is willing to build and invert
 LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
-_SMALL_FOR_BLAS = 1200
-_LEAST_TRUSTED_CURVATURE = 1e-7
-_ALIKE = 1e4  # a column needs no scaling up to this many times the usual variance
 _MOST_PATIENCE = 5000
 _LEAST_GROUP = 64  # targets
-_COLUMNS_PER_STEP = 32  # the moments of n columns take about as long as n / 32 passes
+_SIDE_PER_STEP = 32  # the products of n columns, or rows, take about as long as n / 32 passes
 
 
 def wants_descent(settings: Settings, start: Array | None = None) -> bool:
@@ -38,8 +35,7 @@ def wants_descent(settings: Settings, start: Array | None = None) -> bool:
 
 def threads_for(source: RowSource) -> AbstractContextManager[None]:
     """Leave the cores to the pool, unless there will be large square matrices for BLAS."""
-    side = min(source.n_features, source.n_rows or source.n_features)
-    return one_blas_thread(side <= _SMALL_FOR_BLAS)
+    return one_blas_thread(_side_of(source) <= SMALL_FOR_BLAS)
 
 
 def fit(
@@ -50,14 +46,15 @@ def fit(
     if isinstance(source, Block):
         if _descends_on_rows(source, settings, descend):
             return "gd", _descend_on_rows(source, settings, start), None
-        if not descend and (line := _by_groups_of_targets(source, settings)):
+        _check_size(source, _side_of(source))
+        if not descend and (line := _without_summary(source, settings)):
             return "exact", line, None
         source = as_dense(source)
     elif descend and settings.batch_size:
         raise ValueError(
             "Minibatches need the rows in memory. Leave batch_size as None to fit in one pass."
         )
-    _check_size(source, min(source.n_features, source.n_rows or source.n_features))
+    _check_size(source, _side_of(source))
     if descend and settings.learning_rate:
         scatter = products_of(source)
         return "gd", descend_on_moments(scatter, source.n_features, settings, start), scatter
@@ -80,6 +77,12 @@ def fit_more(
     return "gd", descend_to(system, solution, None), system.scatter
 
 
+def _without_summary(block: Block, settings: Settings) -> Line | None:
+    """Fit exactly, if the products of all of [X | y] would be far more than the fit needs."""
+    is_wide = block.n_rows <= block.n_features and not is_sparse(block.X)
+    return (is_wide and dual.solve(block, settings)) or _by_groups_of_targets(block, settings)
+
+
 def _by_groups_of_targets(block: Block, settings: Settings) -> Line | None:
     """Fit very many targets a few at a time, as their products with each other are of no use."""
     assert block.y is not None
@@ -93,6 +96,11 @@ def _by_groups_of_targets(block: Block, settings: Settings) -> Line | None:
 
     groups = [block.y[:, targets] for targets in even_slices(block.y.shape[1], group)]
     return Line.side_by_side(map_tasks(line_for, groups))
+
+
+def _side_of(source: RowSource) -> int:
+    """Return the side of the square matrix that an exact fit needs."""
+    return min(source.n_features, source.n_rows or source.n_features)
 
 
 def _check_size(source: RowSource, side: int) -> None:
@@ -115,7 +123,7 @@ def _descends_on_rows(block: Block, settings: Settings, descend: bool) -> bool:
         return not is_small or (descend and count <= width)
     if not descend:
         return not _is_affordable(block)
-    return count <= width or width > min(AFFORDABLE_SIDE, _COLUMNS_PER_STEP * settings.max_iter)
+    return count <= width or width > min(AFFORDABLE_SIDE, _SIDE_PER_STEP * settings.max_iter)
 
 
 def descend_on_moments(
@@ -135,7 +143,7 @@ def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
     cost = MomentCost(system.scatter, system.width, settings)
     trail = Trail(cost, start)
     steps = _patience(cost, settings) if solution.inflation <= MILD_INFLATION else 0
-    descent.by_conjugate_gradients(cost, trail, cost.scales, settings.tol, steps)
+    conjugate.descend(cost, trail, settings.tol, steps, can_solve=True)
     if not trail.converged and trail.steps < settings.max_iter:
         _take_newtons_step(cost, trail, solution)
     line = _rest(trail, settings)
@@ -145,11 +153,15 @@ def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
 
 
 def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> Line:
-    cost = RowCost(block, settings)
-    trail = Trail(cost, start)
     rate = settings.learning_rate
+    is_repaid = block.n_rows <= min(
+        block.n_features, AFFORDABLE_SIDE, _SIDE_PER_STEP * settings.max_iter
+    )
+    on_products = rate and is_repaid and start is None and not is_sparse(block.X)
+    cost = (dual.RowProductCost if on_products else RowCost)(block, settings)
+    trail = Trail(cost, start)
     if settings.batch_size:
-        epochs = minibatch.Epochs(cost, settings.batch_size, settings.random_state)
+        epochs = minibatch.Epochs(cost, settings)
         if rate:
             minibatch.at_fixed_rate(epochs, trail, rate, settings)
         else:
@@ -159,10 +171,8 @@ def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> L
     if not rate and trail.steps < settings.max_iter:
         can_solve = _is_affordable(block)
         steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
-        scales = _conjugate_scales(cost)
-        flattest = descent.by_conjugate_gradients(cost, trail, scales, settings.tol, steps)
-        in_doubt = not trail.converged or flattest < _LEAST_TRUSTED_CURVATURE
-        if can_solve and in_doubt and trail.steps < settings.max_iter:
+        conjugate.descend(cost, trail, settings.tol, steps, can_solve)
+        if can_solve and not trail.converged and trail.steps < settings.max_iter:
             _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
     return _rest(trail, settings)
 
@@ -184,18 +194,6 @@ def _is_affordable(block: Block) -> bool:
     count, width = block.X.shape
     copied = count * width if count <= width else 0
     return bool(min(count, width) <= AFFORDABLE_SIDE and copied <= _AFFORDABLE_COPY)
-
-
-def _conjugate_scales(cost: RowCost) -> Array:
-    """Return the steps of z-scores, but even ones for wide data.
-
-    Even steps stay in the span of the rows. That is quicker, and of many answers that fit it finds
-    the smallest, as the exact solver does. Only a column that would drown the rest is held back.
-    """
-    scales = (cost.scales[1:] * cost.units)[cost.scales[1:] > 0]
-    if cost.columns.count > len(scales):
-        return cost.scales
-    return np.append(1, np.minimum(np.median(scales) / cost.units, _ALIKE * cost.scales[1:]))
 
 
 def _rest(trail: Trail, settings: Settings) -> Line:

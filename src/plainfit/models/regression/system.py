@@ -13,6 +13,8 @@ from plainfit._runtime.pool import even_slices
 from plainfit.models.regression.problem import Columns, Line, Settings
 
 MILD_INFLATION = 1e4  # up to here, products alone keep about eleven digits
+CORRECTABLE_INFLATION = 1e9  # up to here, one correction restores the rest
+SMALL_FOR_BLAS = 1200  # the side of a square matrix that is not worth waking its threads for
 _SMALL_MATRIX = 64
 
 
