@@ -34,6 +34,12 @@ cdef struct Key:
     uint64_t head, tail, hash
 
 
+cdef struct Entry:
+    const uint8_t* word
+    Py_ssize_t size
+    Py_ssize_t number
+
+
 cdef struct Words:
     Buffer letters  # the words, end to end
     Buffer starts  # size_t: where each word starts in `letters`, and where the last one ends
@@ -139,10 +145,20 @@ cdef inline void close_lexicon(Lexicon* lexicon) noexcept nogil:
     free_words(&lexicon.words)
 
 
-cdef inline bint spells(const Lexicon* lexicon, int32_t number, const Key* key) noexcept nogil:
+cdef inline Entry entry_of(const Lexicon* lexicon, Py_ssize_t number) noexcept nogil:
     cdef const size_t* start = <const size_t*> lexicon.words.starts.data + number
-    cdef const uint8_t* letters = lexicon.words.letters.data + start[0]
-    return start[1] - start[0] == key.size and memcmp(letters, key.word, key.size) == 0
+    return Entry(lexicon.words.letters.data + start[0], start[1] - start[0], number)
+
+
+cdef inline int compare_spellings(const void* left, const void* right) noexcept nogil:
+    cdef const Entry* a = <const Entry*> left
+    cdef const Entry* b = <const Entry*> right
+    return memcmp(a.word, b.word, min(a.size, b.size)) or (a.size > b.size) - (a.size < b.size)
+
+
+cdef inline bint spells(const Lexicon* lexicon, int32_t number, const Key* key) noexcept nogil:
+    cdef Entry entry = entry_of(lexicon, number)
+    return entry.size == <Py_ssize_t> key.size and memcmp(entry.word, key.word, key.size) == 0
 
 
 cdef inline Key key_of(const Lexicon* lexicon, const uint8_t* word, size_t size) noexcept nogil:

@@ -9,11 +9,12 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, qsort
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from plainfit._kernels.native.lexicon cimport (
     GROUP,
     Buffer,
+    Entry,
     Key,
     Lexicon,
     Slot,
@@ -21,6 +22,8 @@ from plainfit._kernels.native.lexicon cimport (
     append,
     append_word,
     close_lexicon,
+    compare_spellings,
+    entry_of,
     free_words,
     key_of,
     load,
@@ -91,26 +94,9 @@ cdef Py_ssize_t find_edges(const uint8_t* spaced, Py_ssize_t size, size_t* edges
     return count // 2
 
 
-cdef struct Entry:
-    const uint8_t* word
-    Py_ssize_t size
-    Py_ssize_t number
-
-
-cdef inline Entry entry_of(const Lexicon* lexicon, Py_ssize_t number) noexcept nogil:
-    cdef const size_t* start = <const size_t*> lexicon.words.starts.data + number
-    return Entry(lexicon.words.letters.data + start[0], start[1] - start[0], number)
-
-
 cdef inline str word_at(const Lexicon* lexicon, Py_ssize_t number):
     cdef Entry entry = entry_of(lexicon, number)
     return PyUnicode_DecodeUTF8(<const char*> entry.word, entry.size, NULL)
-
-
-cdef int compare_spellings(const void* left, const void* right) noexcept nogil:
-    cdef const Entry* a = <const Entry*> left
-    cdef const Entry* b = <const Entry*> right
-    return memcmp(a.word, b.word, min(a.size, b.size)) or (a.size > b.size) - (a.size < b.size)
 
 
 cdef class WordTable:
