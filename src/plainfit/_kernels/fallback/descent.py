@@ -139,6 +139,15 @@ def _take(values: Floats | None, rows: Any) -> Floats | None:
     return None if values is None else values[rows]
 
 
+def _transposed(X: Any) -> Any:
+    """Return X.T. SciPy's own would copy rows that are a view of a larger matrix."""
+    from scipy.sparse import csc_array
+
+    view: Any = csc_array(X.shape[::-1])
+    view.data, view.indices, view.indptr = X.data, X.indices, X.indptr
+    return view
+
+
 def _add_gradient(
     X: Any, y: Floats | None, weights: Floats | None, centre: Floats, theta: Floats, sums: Floats
 ) -> None:
@@ -154,4 +163,6 @@ def _add_gradient(
     sums[:, 0] += np.einsum("ij,ij->j", weighted, errors)
     sums[:, 1] += total
     if sums.shape[1] > 2:
-        sums[:, 2:] += weighted.T @ X if dense else (X.T @ weighted).T - total[:, None] * centre
+        sums[:, 2:] += (
+            weighted.T @ X if dense else (_transposed(X) @ weighted).T - total[:, None] * centre
+        )

@@ -61,10 +61,12 @@ class Trail:
         cost, columns = self._cost, self._cost.columns
         costs = np.maximum(np.concatenate(self._costs), 0)
         path = np.concatenate(self._path or [self.theta[None]])
+        # These avoid BLAS, which on long vectors would leave its threads spinning.
         if cost.centre.any():
-            path[..., 0] -= path[..., 1:] @ cost.centre
+            path[..., 0] -= np.einsum("stn,n->st", path[..., 1:], cost.centre)
         theta = path[-1]
-        squares = np.maximum(2 * costs[-1] - theta[:, 1:] ** 2 @ cost.penalty, 0) * columns.weight
+        penalties = np.einsum("tn,tn->t", theta[:, 1:] * cost.penalty, theta[:, 1:])
+        squares = np.maximum(2 * costs[-1] - penalties, 0) * columns.weight
         return Line(
             columns, theta, squares, _total(costs), path if self._path else None, self.converged
         )

@@ -258,7 +258,8 @@ class LinearRegression(Incremental, Regressor):
         held_out = checked_block(*validation) if isinstance(validation, tuple) else validation
         if not can_share(data, held_out, len(starts) * len(sizes), settings):
             return None
-        return nested_costs(data, order, starts, sizes, held_out, settings)
+        with solvers.threads_for(data):
+            return nested_costs(data, order, starts, sizes, held_out, settings)
 
     def _weighted_loss(self, block: Block) -> Array:
         weight = block.n_rows if block.weights is None else block.weights.sum()

@@ -93,7 +93,16 @@ class Epochs:
         return cost.steepest_curvature(scales, 20) + float(norms.max()) / smallest_batch
 
 
-def at_fixed_rate(epochs: Epochs, trail: Trail, rate: float, settings: Settings) -> None:
+def descend(cost: RowCost, trail: Trail, settings: Settings) -> None:
+    """Run epochs, and add each to the trail."""
+    epochs = Epochs(cost, settings)
+    if settings.learning_rate:
+        _at_fixed_rate(epochs, trail, settings.learning_rate, settings)
+    else:
+        _at_automatic_rate(epochs, trail, settings)
+
+
+def _at_fixed_rate(epochs: Epochs, trail: Trail, rate: float, settings: Settings) -> None:
     """Run epochs until several in a row fail to improve the best cost by `tol` of itself."""
     cost, rates = epochs.cost, np.full(epochs.batches, rate)
     costs = cost.at_start(trail.theta)
@@ -114,7 +123,7 @@ def at_fixed_rate(epochs: Epochs, trail: Trail, rate: float, settings: Settings)
             progress.advance()
 
 
-def at_automatic_rate(epochs: Epochs, trail: Trail, settings: Settings) -> None:
+def _at_automatic_rate(epochs: Epochs, trail: Trail, settings: Settings) -> None:
     """Run epochs on scaled columns: all of `max_iter` with no `tol`, else while they gain much.
 
     Within an epoch the rate falls to zero, which averages out the noise of the batches. An epoch

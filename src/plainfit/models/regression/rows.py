@@ -55,7 +55,8 @@ def error_sums(
     """
 
     def sums_of(part: Block) -> Array:
-        sums, y = np.empty((len(theta), 2 + len(centre) * gradient)), part.y if fit else None
+        y = np.ascontiguousarray(part.y) if fit else None
+        sums = np.empty((len(theta), 2 + len(centre) * gradient))
         _kernels.descent.row_gradient(part.X, y, part.weights, centre, theta, sums)
         return sums
 

@@ -23,7 +23,7 @@ LARGEST_SIDE = 16_384
 _AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
 _AFFORDABLE_SPARSE_WORK = 2e7
 _MOST_PATIENCE = 5000
-_LEAST_GROUP = 64  # targets
+_LEAST_GROUP = 128  # targets
 _SIDE_PER_STEP = 32  # the products of n columns, or rows, take about as long as n / 32 passes
 
 
@@ -86,12 +86,12 @@ def _without_summary(block: Block, settings: Settings) -> Line | None:
 def _by_groups_of_targets(block: Block, settings: Settings) -> Line | None:
     """Fit very many targets a few at a time, as their products with each other are of no use."""
     assert block.y is not None
-    group = max(block.n_features, _LEAST_GROUP)
-    if block.y.shape[1] <= 4 * group:
+    if block.y.shape[1] <= max(4 * block.n_features, 2 * _LEAST_GROUP):
         return None
+    group = max(block.n_features, _LEAST_GROUP)
 
     def line_for(y: Array) -> Line:
-        part = as_dense(block._replace(y=np.ascontiguousarray(y)))
+        part = as_dense(block._replace(y=y))
         return System.line(*exact.solve(part, settings))
 
     groups = [block.y[:, targets] for targets in even_slices(block.y.shape[1], group)]
@@ -153,28 +153,29 @@ def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
 
 
 def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> Line:
-    rate = settings.learning_rate
-    is_repaid = block.n_rows <= min(
+    rate, can_solve = settings.learning_rate, _is_affordable(block)
+    on_products = start is None and _repays_row_products(block, settings)
+    with one_blas_thread(not on_products):
+        cost = (dual.RowProductCost if on_products else RowCost)(block, settings)
+        trail = Trail(cost, start)
+        if settings.batch_size:
+            minibatch.descend(cost, trail, settings)
+        elif rate:
+            descent.at_fixed_rate(cost, trail, rate, settings)
+        if not rate and trail.steps < settings.max_iter:
+            steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
+            conjugate.descend(cost, trail, settings.tol, steps, can_solve)
+    if not rate and can_solve and not trail.converged and trail.steps < settings.max_iter:
+        _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
+    return _rest(trail, settings)
+
+
+def _repays_row_products(block: Block, settings: Settings) -> bool:
+    if not settings.learning_rate or settings.batch_size or is_sparse(block.X):
+        return False
+    return block.n_rows <= min(
         block.n_features, AFFORDABLE_SIDE, _SIDE_PER_STEP * settings.max_iter
     )
-    on_products = rate and is_repaid and start is None and not is_sparse(block.X)
-    cost = (dual.RowProductCost if on_products else RowCost)(block, settings)
-    trail = Trail(cost, start)
-    if settings.batch_size:
-        epochs = minibatch.Epochs(cost, settings)
-        if rate:
-            minibatch.at_fixed_rate(epochs, trail, rate, settings)
-        else:
-            minibatch.at_automatic_rate(epochs, trail, settings)
-    elif rate:
-        descent.at_fixed_rate(cost, trail, rate, settings)
-    if not rate and trail.steps < settings.max_iter:
-        can_solve = _is_affordable(block)
-        steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
-        conjugate.descend(cost, trail, settings.tol, steps, can_solve)
-        if can_solve and not trail.converged and trail.steps < settings.max_iter:
-            _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
-    return _rest(trail, settings)
 
 
 def _patience(cost: Cost, settings: Settings, taken: int = 0) -> int:
