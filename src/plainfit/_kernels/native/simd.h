@@ -99,6 +99,19 @@ PRIMITIVE vfloat rough_rsqrt(vfloat x) {
 #endif
 }
 
+/* Lanes of a and b by turns, from the first half of each (0) or the second (1). */
+PRIMITIVE vfloat interleave(vfloat a, vfloat b, int half) {
+#if defined(__AVX512F__)
+    vint order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(order + 8 * half), b);
+#elif defined(__AVX2__)
+    vfloat low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+    return half ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+#else
+    return (vfloat){a[2 * half], b[2 * half], a[2 * half + 1], b[2 * half + 1]};
+#endif
+}
+
 /* A bit for each lane, set where x is not zero. */
 PRIMITIVE uint64_t nonzero_lanes(vfloat x) {
 #if defined(__AVX512F__)
@@ -111,11 +124,6 @@ PRIMITIVE uint64_t nonzero_lanes(vfloat x) {
     vint bits = (x != 0) & (vint){1, 2, 4, 8};
     return bits[0] | bits[1] | bits[2] | bits[3];
 #endif
-}
-
-/* Lane by lane, move the bits up by one, and set the lowest where x is not zero. */
-PRIMITIVE vint shift_in_nonzero(vint bits, vfloat x) {
-    return (vint)((VECTOR(uint32_t, VECTOR_BYTES))bits << 1) - (x != 0);
 }
 
 /* Store the lanes of x that are not zero, and the same lanes of `places`, and return how many.
