@@ -10,6 +10,7 @@ from plainfit._kernels.native.rows cimport (
     load_rows,
     move_lines,
     rows_of,
+    shift_type,
 )
 from plainfit._kernels.native.tiles cimport (
     TILE_ROWS,
@@ -29,9 +30,9 @@ cdef enum:
     DEPTH = 128  # columns at a time: that much of a strip of directions stays in the L1 cache
     FEW_DIRECTIONS = 2  # up to here a tile would waste most of its lanes
     FEW_ROWS = 8  # up to here laying the directions out for tiles costs more than it saves
-    FEW_FOR_COLUMNS = 16  # up to so many directions, turning columns into rows does not pay
+    FEW_FOR_COLUMNS = 32  # up to so many directions, turning columns into rows does not pay
     RUN = 512  # rows at a time, where the data lies by columns
-    RUNS = 8  # and columns
+    STRIP_BYTES = TILE_VECTORS * VECTOR_BYTES
     LINE = 8  # doubles in a cache line
 
 
@@ -42,17 +43,28 @@ cdef struct Affine:
     const double* offsets
 
 cdef struct Panel:
-    void* values  # (PANEL_ROWS, stride)
-    Py_ssize_t count, width, stride
-    int32_t* steps  # for each DEPTH columns and each group: those that are not all zeros
-    int32_t* step_counts
+    void* values  # (PANEL_ROWS, stride): up to DEPTH columns
+    Py_ssize_t count, depth, stride
+    int32_t steps[GROUPS][DEPTH]  # the columns in which each group is not all zeros
+    Py_ssize_t step_counts[GROUPS]
     bint skipping
-    const char** ahead  # the cache lines of the next rows
-    Py_ssize_t lines, fetched
+    const char* ahead[GROUPS * DEPTH]  # the cache lines of the next panel
 
 
 cdef inline Py_ssize_t pieces_of(Py_ssize_t size, Py_ssize_t piece) noexcept nogil:
     return (size + piece - 1) // piece
+
+
+cdef inline int store(
+    real* out, const shift_type* scores, const shift_type* offsets, Py_ssize_t count
+) noexcept nogil:
+    """Write the scores plus their offsets, and say whether all are finite."""
+    cdef int finite = 1
+    cdef Py_ssize_t k
+    for k in range(count):
+        out[k] = <real> (scores[k] + offsets[k])
+        finite &= out[k] - out[k] == 0
+    return finite
 
 
 cdef void load(
@@ -124,11 +136,14 @@ cdef int by_dots(const Rows* rows, const Affine* affine, real* out, Memory memor
 cdef int by_columns(const Rows* rows, const Affine* affine, real* out, Memory memory) except -1:
     """Work on the transposes, so that each column is read in long runs."""
     cdef Py_ssize_t width = rows.width, outputs = affine.directions.count, stride = RUN + 2 * LINE
-    cdef Py_ssize_t start = 0, piece, left, depth, i, j, k
+    cdef Py_ssize_t runs = max(8, outputs), start = 0, piece, left, depth, i, j, k
     cdef real* zeros = <real*> memory.zeros((RUN + width) * sizeof(real))
     cdef real* weights = <real*> memory.zeros(outputs * width * sizeof(real))
-    cdef real* panel = <real*> memory.zeros((RUNS + outputs) * stride * sizeof(real))
-    cdef real* scores = panel + RUNS * stride
+    cdef real* panel = <real*> memory.zeros((runs + outputs) * stride * sizeof(real))
+    cdef real* scores = panel + runs * stride
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real)
+    cdef Py_ssize_t groups = pieces_of(outputs, TILE_ROWS), lines = RUN // lanes * groups * runs
+    cdef const char** ahead = <const char**> memory.zeros(lines * sizeof(char*))
     cdef real centre, rest, factor
     cdef int finite = 1
     cdef Rows turned
@@ -136,9 +151,10 @@ cdef int by_columns(const Rows* rows, const Affine* affine, real* out, Memory me
         load(weights, width, &affine.directions, 0, outputs, zeros)
         while start < rows.count:
             turned = columns_of(rows, start, min(<Py_ssize_t> RUN, rows.count - start))
-            for piece in range(pieces_of(width, RUNS)):
-                left = piece * RUNS
-                depth = min(<Py_ssize_t> RUNS, width - left)
+            list_lines(ahead, lines, &turned, runs)
+            for piece in range(pieces_of(width, runs)):
+                left = piece * runs
+                depth = min(runs, width - left)
                 load(panel, stride, &turned, left, depth, zeros)
                 for j in range(depth):
                     centre = <real> affine.centre[left + j]
@@ -147,10 +163,14 @@ cdef int by_columns(const Rows* rows, const Affine* affine, real* out, Memory me
                     if centre or affine.scale:
                         for i in range(j * stride, j * stride + turned.width):
                             panel[i] = (panel[i] - centre - rest) * factor
-                multiply(
-                    scores, stride, weights + left, width, 1, panel, stride, depth, outputs,
-                    turned.width, left > 0,
-                )
+                move_lines(ahead, lines, runs * turned.row_stride)
+                for i in range(pieces_of(turned.width, lanes) * groups):
+                    j, k = i // groups * lanes, i % groups * TILE_ROWS
+                    multiply(
+                        scores + k * stride + j, stride, weights + k * width + left, width, 1,
+                        panel + j, stride, depth, min(<Py_ssize_t> TILE_ROWS, outputs - k), lanes,
+                        left > 0, ahead + i * runs,
+                    )
             for k in range(outputs):
                 for i in range(turned.width):
                     out[i * outputs + k] = scores[k * stride + i] + <real> affine.offsets[k]
@@ -161,88 +181,91 @@ cdef int by_columns(const Rows* rows, const Affine* affine, real* out, Memory me
     return finite
 
 
-cdef bint list_steps(Panel* panel, const real* values) noexcept nogil:
-    """Find the columns in which each group is not all zeros, and say if that saves enough work."""
-    cdef Py_ssize_t total = 0, piece, left, depth, group, count, place, i, j
+cdef Py_ssize_t list_steps(Panel* panel, const real* values) noexcept nogil:
+    """Find the columns in which each group is not all zeros, and return how many there are."""
+    cdef Py_ssize_t total = 0, group, count, i, j
     cdef int32_t used[DEPTH]
-    cdef const real* first
-    for piece in range(pieces_of(panel.width, DEPTH)):
-        left = piece * DEPTH
-        depth = min(<Py_ssize_t> DEPTH, panel.width - left)
-        for group in range(GROUPS):
-            first = values + group * TILE_ROWS * panel.stride + left
-            for j in range(depth):
-                used[j] = 0
-                for i in range(TILE_ROWS):
-                    used[j] |= first[i * panel.stride + j] != 0
-            place, count = piece * GROUPS + group, 0
-            for j in range(depth):
-                panel.steps[place * DEPTH + count] = <int32_t> j
-                count += used[j]
-            panel.step_counts[place] = <int32_t> count
-            total += count
-    return total < 0.7 * GROUPS * panel.width
+    for group in range(pieces_of(panel.count, TILE_ROWS)):
+        for j in range(panel.depth):
+            used[j] = 0
+            for i in range(TILE_ROWS):
+                used[j] |= values[(group * TILE_ROWS + i) * panel.stride + j] != 0
+        count = 0
+        for j in range(panel.depth):
+            panel.steps[group][count] = <int32_t> j
+            count += used[j]
+        panel.step_counts[group] = count
+        total += count
+    return total
 
 
-cdef void score_panel(real* scores, Panel* panel, const real* strip, int outputs) noexcept nogil:
-    """Write the products of the panel with one strip of directions."""
-    cdef Py_ssize_t lanes = TILE_VECTORS * VECTOR_BYTES // sizeof(real)
-    cdef Py_ssize_t piece, group, left, top, place, depth
-    for piece in range(pieces_of(panel.width, DEPTH)):
-        for group in range(pieces_of(panel.count, TILE_ROWS)):
-            left, top, place = piece * DEPTH, group * TILE_ROWS, piece * GROUPS + group
-            depth = min(<Py_ssize_t> DEPTH, panel.width - left)
-            if panel.skipping:
-                depth = panel.step_counts[place]
-            multiply(
-                scores + top * lanes, lanes, <real*> panel.values + top * panel.stride + left,
-                panel.stride, 1, strip + left * lanes, lanes, depth, TILE_ROWS, outputs, left > 0,
-                panel.ahead + panel.fetched if panel.fetched < panel.lines else NULL,
-                panel.steps + place * DEPTH if panel.skipping else NULL,
-            )
-            panel.fetched += depth
+cdef void score_panel(
+    real* scores, const Panel* panel, const real* strip, Py_ssize_t lanes, Py_ssize_t outputs,
+    bint add, bint fetch,
+) noexcept nogil:
+    """Multiply the panel by its part of one strip of directions."""
+    cdef Py_ssize_t fetched = 0, group, top, depth
+    for group in range(pieces_of(panel.count, TILE_ROWS)):
+        top, depth = group * TILE_ROWS, panel.step_counts[group] if panel.skipping else panel.depth
+        multiply(
+            scores + top * lanes, lanes, <real*> panel.values + top * panel.stride, panel.stride, 1,
+            strip, lanes, depth, TILE_ROWS, outputs, add,
+            <const char**> panel.ahead + fetched if fetch else NULL,
+            <const int32_t*> panel.steps[group] if panel.skipping else NULL,
+        )
+        fetched += depth
 
 
 cdef int by_tiles(const Rows* rows, const Affine* affine, real* out, Memory memory) except -1:
-    cdef Py_ssize_t width = rows.width, outputs = affine.directions.count, start = 0
-    cdef Py_ssize_t strip, first, count, i, k
-    cdef Py_ssize_t lanes = TILE_VECTORS * VECTOR_BYTES // sizeof(real)
-    cdef Py_ssize_t strips = pieces_of(outputs, lanes), lists = pieces_of(width, DEPTH) * GROUPS
-    cdef real* weights = <real*> memory.zeros(strips * lanes * (width + 1) * sizeof(real))
+    cdef Py_ssize_t width = rows.width, outputs = affine.directions.count, size = sizeof(real)
+    cdef Py_ssize_t lanes = min(round_up(outputs * size, VECTOR_BYTES), STRIP_BYTES) // size
+    cdef Py_ssize_t strips = pieces_of(outputs, lanes), pieces = pieces_of(width, DEPTH)
+    cdef Py_ssize_t depth = min(width, round_up(pieces_of(width, pieces), 16))
+    cdef Py_ssize_t start = 0, steps, left, first, count, i, k
+    cdef real* weights = <real*> memory.zeros(strips * lanes * (width + 1) * size)
     cdef real* offsets = weights + strips * lanes * width
-    cdef real* scores = <real*> memory.zeros((PANEL_ROWS * lanes + width) * sizeof(real))
-    cdef real* shift = scores + PANEL_ROWS * lanes
-    cdef real* row
-    cdef int finite = 1
+    cdef real* scores = <real*> memory.zeros((strips * lanes * PANEL_ROWS + width) * size)
+    cdef real* shift = scores + strips * lanes * PANEL_ROWS
+    cdef Rows part = rows[0]
     cdef Panel panel
-    panel.width, panel.stride = width, round_up(width, 64 // sizeof(real)) | 64 // sizeof(real)
-    panel.values = memory.zeros(PANEL_ROWS * panel.stride * sizeof(real))
-    panel.steps = <int32_t*> memory.zeros(lists * (DEPTH + 1) * sizeof(int32_t))
-    panel.step_counts = panel.steps + lists * DEPTH
-    panel.skipping = strips * width >= DEPTH
-    panel.lines = GROUPS * width * (rows.count > PANEL_ROWS)
-    panel.ahead = <const char**> memory.zeros((panel.lines + DEPTH) * sizeof(char*))
+    cdef int finite = 1
+    panel.stride, panel.skipping = round_up(depth, 64 // size) | 64 // size, strips * width >= DEPTH
+    panel.values = memory.zeros(PANEL_ROWS * panel.stride * size)
     with nogil:
-        list_lines(panel.ahead, panel.lines, rows, PANEL_ROWS)
+        part.width = depth
+        list_lines(panel.ahead, GROUPS * depth, &part, PANEL_ROWS)
         for i in range(width):
             shift[i] = <real> affine.centre[i]
-        for strip in range(strips):
-            first = strip * lanes
-            lay_out(weights + first * width, offsets + first, lanes, affine, first, shift)
+        for i in range(strips):
+            lay_out(weights + i * lanes * width, offsets + i * lanes, lanes, affine, i * lanes, shift)
         while start < rows.count:
-            panel.count, panel.fetched = min(<Py_ssize_t> PANEL_ROWS, rows.count - start), 0
-            load(<real*> panel.values, panel.stride, rows, start, panel.count, shift)
-            move_lines(panel.ahead, panel.lines, PANEL_ROWS * rows.row_stride)
-            panel.skipping = panel.skipping and list_steps(&panel, <real*> panel.values)
-            for strip in range(strips):
-                first = strip * lanes
-                count = min(lanes, outputs - first)
-                score_panel(scores, &panel, weights + first * width, count)
-                for i in range(panel.count):
-                    row = out + (start + i) * outputs + first
-                    for k in range(count):
-                        row[k] = scores[i * lanes + k] + offsets[first + k]
-                        finite &= row[k] - row[k] == 0
+            panel.count, left, steps = min(<Py_ssize_t> PANEL_ROWS, rows.count - start), 0, 0
+            while left < width:
+                part.data = rows.data + left * rows.column_stride
+                part.width = panel.depth = min(depth, width - left)
+                load(<real*> panel.values, panel.stride, &part, start, panel.count, shift + left)
+                move_lines(
+                    panel.ahead, GROUPS * depth,
+                    depth * rows.column_stride if left + depth < width
+                    else PANEL_ROWS * rows.row_stride - left * rows.column_stride,
+                )
+                if panel.skipping:
+                    steps += list_steps(&panel, <real*> panel.values)
+                for i in range(strips):
+                    first = i * lanes
+                    score_panel(
+                        scores + first * PANEL_ROWS, &panel, weights + first * width + left * lanes,
+                        lanes, min(lanes, outputs - first), left > 0, i == 0,
+                    )
+                left += depth
+            panel.skipping &= steps < 0.7 * GROUPS * width
+            for i in range(panel.count):
+                for k in range(strips):
+                    first, count = k * lanes, min(lanes, outputs - k * lanes)
+                    finite &= store(
+                        out + (start + i) * outputs + first,
+                        scores + first * PANEL_ROWS + i * lanes, offsets + first, count,
+                    )
             start += PANEL_ROWS
     return finite
 

@@ -64,20 +64,9 @@ cdef inline int by_lines(
         for v in range(vectors):
             (<vdouble*> scores)[v] = sums[v]
         if outputs == LINE:  # a constant, so that it is one vector
-            finite &= store(out + i * out_row, scores, offsets, LINE)
+            finite &= store(out + i * out_row, <double*> scores, offsets, LINE)
         else:
-            finite &= store(out + i * out_row, scores, offsets, outputs)
-    return finite
-
-
-cdef inline int store(
-    real* out, const double* scores, const double* offsets, Py_ssize_t count
-) noexcept nogil:
-    cdef int finite = 1
-    cdef Py_ssize_t k
-    for k in range(count):
-        out[k] = <real> (scores[k] + offsets[k])
-        finite &= out[k] - out[k] == 0
+            finite &= store(out + i * out_row, <double*> scores, offsets, outputs)
     return finite
 
 

@@ -24,7 +24,9 @@ def by_iteration(block: Block, columns: Columns, request: Request, dtype: Any) -
     if is_sparse(X):
         turned, cost, at_once = X.T.tocsr(), 24 * X.size + 100 * sum(X.shape), SPARSE_DIRECTIONS
     else:
-        turned, cost, at_once = X.T, 3 * X.size, eigen.BLOCK
+        # Each pass waits for memory, so more vectors in it come cheap.
+        is_many = (request.n_components or 0) > eigen.BLOCK and dtype == np.float32
+        turned, cost, at_once = X.T, 3 * X.size, eigen.BLOCK * (2 if is_many else 1)
 
     # The mean comes off on the shorter side, where that is cheap.
     def centred(scores: Array) -> Array:

@@ -11,13 +11,12 @@ from plainfit.models.covariance import WEIGHT_ROUNDING
 
 #: Products hold a variance to about 8 digits if it is at least this share of the largest.
 RESOLVED = 1e-7
-#: The same, to about 5 digits, for products summed partly in float32.
-RESOLVED_IN_SINGLE = 1e-3
 #: What QR and the SVD leave of a direction with no spread, relative to the columns in it.
 ROUNDING = 1e-12
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LIGHT = 1.5e9  # multiplications
+_RESOLVED_IN_SINGLE = 1e-3  # to about 5 digits, for products summed partly in float32
 _TIED = 1 - 1e-4
 
 
@@ -90,11 +89,19 @@ class Spectrum(NamedTuple):
     def kept(self, request: Request) -> int:
         return request.how_many(self.squares, self.columns.squares.sum(), self.columns.available)
 
-    def resolves(self, request: Request, share: float = RESOLVED) -> bool:
+    def resolves(self, request: Request, single: bool = False) -> bool:
         """Tell whether products were accurate enough for the components that will be kept."""
         # Centred rows span one dimension fewer than their number: the rest are known to be empty.
         real = min(self.kept(request), len(self.squares), self.columns.rows - 1)
-        return real < 1 or bool(self.squares[real - 1] > share * self.squares[0])
+        if real < 1:
+            return True
+        largest = self.squares[0]
+        if not single:
+            return bool(self.squares[real - 1] > RESOLVED * largest)
+        # Rounding follows the size of a component's own columns, often far below the largest.
+        spread = self.axes[:real] ** 2 @ self.columns.squares if len(self.axes) >= real else largest
+        rounded = np.clip(10 * spread, largest / 10, largest)
+        return bool((self.squares[:real] > _RESOLVED_IN_SINGLE * rounded).all())
 
 
 def finish(spectrum: Spectrum, request: Request, dtype: np.dtype[Any]) -> tuple[Array, Array]:

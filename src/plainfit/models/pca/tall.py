@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from plainfit._base.blocks import RowSource
+from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array
 from plainfit._base.passes import WIDE, extend, factor_of, products_of
 from plainfit._base.scatter import Scatter
 from plainfit.models.pca import eigen
 from plainfit.models.pca.spectrum import (
     RESOLVED,
-    RESOLVED_IN_SINGLE,
     ROUNDING,
     Columns,
     Request,
@@ -21,6 +20,7 @@ from plainfit.models.pca.wide import by_gram
 
 _QUICK_QR = 1 << 22  # rows x columns², below which a whole QR takes about a millisecond
 _MOSTLY_PRODUCTS = 10  # rows a column, from which products take longer than decomposing them
+_WORTH_A_SAMPLE = 200  # rows a column
 
 
 def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Spectrum, Scatter]:
@@ -28,7 +28,7 @@ def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Sp
     if _may_try_single(source, request):
         scatter = products_of(source, single=True)
         spectrum = decompose(scatter, request.in_single())
-        if spectrum.resolves(request, RESOLVED_IN_SINGLE):
+        if spectrum.resolves(request, single=True):
             return spectrum, scatter
     scatter = products_of(source)
     spectrum = decompose(scatter, request)
@@ -43,11 +43,19 @@ def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Sp
 
 def _may_try_single(source: RowSource, request: Request) -> bool:
     """Products in float32 take half the time, but may prove too coarse once decomposed."""
-    width = source.n_features
-    if source.dtype != np.float32 or width < WIDE or not request.n_components:
+    width, wanted = source.n_features, request.n_components
+    if source.dtype != np.float32 or width < WIDE:
         return False
-    is_few = isinstance(request.n_components, int) and request.n_components <= width / 4
-    return is_few or (source.n_rows or np.inf) >= _MOSTLY_PRODUCTS * width
+    if wanted:
+        is_few = isinstance(wanted, int) and wanted <= width / 4
+        return is_few or (source.n_rows or np.inf) >= _MOSTLY_PRODUCTS * width
+    # The last of all components is often too small, so a sample of the rows is asked first.
+    if not isinstance(source, Block) or source.n_rows < _WORTH_A_SAMPLE * width:
+        return False
+    sample = source.X[:: source.n_rows // (4 * width)]
+    if not np.isfinite(sample).all():
+        return False
+    return decompose(products_of(Block(sample)), request).resolves(request, single=True)
 
 
 def by_svd(source: RowSource, request: Request) -> tuple[Spectrum, Scatter]:

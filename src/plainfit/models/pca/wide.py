@@ -13,7 +13,7 @@ from plainfit._base.passes import spread_of
 from plainfit._runtime.pool import even_slices, map_tasks
 from plainfit.models.pca import eigen
 from plainfit.models.pca.iterated import by_iteration, sparse_columns
-from plainfit.models.pca.spectrum import RESOLVED_IN_SINGLE, Columns, Request, Spectrum
+from plainfit.models.pca.spectrum import Columns, Request, Spectrum
 
 
 def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
@@ -32,7 +32,7 @@ def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectr
 
     if block.dtype == np.float32 and spread.min() > 1e-20 and spread.sum() < 1e30:
         spectrum = solve(request.in_single(), np.float32)
-        if spectrum.resolves(request, RESOLVED_IN_SINGLE):
+        if spectrum.resolves(request, single=True):
             return spectrum
     spectrum = solve(request, np.float64)
     return None if refine and solver == "gram" and not spectrum.resolves(request) else spectrum
