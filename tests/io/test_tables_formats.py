@@ -64,6 +64,16 @@ def test_parquet(tmp_path, monkeypatch):
     assert contents(pf.read_table(path)) == columns
 
 
+def test_parquet_text_is_tidied_and_read_as_in_any_other_file(tmp_path):
+    columns = {"t": [" a ", "", "e\u0308", None], "x": ["1,5", None, " 2 ", "NA"]}
+    pl.DataFrame(columns | {"ok": [True, None, False, True]}).write_parquet(path := tmp_path / "p")
+    table = pf.read_table(path)
+    assert table["t"].tolist() == ["a", None, "ë", None]
+    np.testing.assert_array_equal(table["x"], [1.5, np.nan, 2, np.nan])
+    np.testing.assert_array_equal(table["ok"], [1, np.nan, 0, 1])
+    assert pf.read_table(path, columns=["ok", "t"], text="ok")["ok"][0] == "true"
+
+
 def test_npy(tmp_path, rng):
     images = rng.integers(0, 256, (5, 8, 8), dtype=np.uint8)
     np.save(tmp_path / "images.npy", images)

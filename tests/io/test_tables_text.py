@@ -1,10 +1,11 @@
 import gzip
+import pickle
 
 import numpy as np
 import pytest
 
 import plainfit as pf
-from plainfit.io.tables import TableFile, delimited
+from plainfit.io.tables import TableFile, delimited, sample, text
 
 CLEAN = {"name": ["Zoë", "Bob", "Cy"], "price": [1234.5, -2.25, 30.0], "n": [12000, 3, 7]}
 HEADER = "name,price,n\n"
@@ -99,6 +100,9 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, content):
         ("code,x\nNA,1\nNone,2\nDE,3\n", {"code": ["NA", "None", "DE"], "x": [1, 2, 3]}),
         ('size,x\n5" pipe,1\n"a\nb",2\n', {"size": ['5" pipe', "a\nb"], "x": [1, 2]}),
         ('t,x\n"a,""b""\nc",1\nd,2\n', {"t": ['a,"b"\nc', "d"], "x": [1, 2]}),
+        ('t x\n"a  b" 1\nc 2\nd 3\n', {"t": ["a  b", "c", "d"], "x": [1, 2, 3]}),
+        ('x,y\n"12,34,567.5",1\n2.5,2\n', {"x": [1234567.5, 2.5], "y": [1, 2]}),
+        ("x;y\n1’234.5;1\n2.5;2\n", {"x": [1234.5, 2.5], "y": [1, 2]}),
         ("t,x\nx^2,1\ny,2\n", {"t": ["x^2", "y"], "x": [1, 2]}),
         ("firm,x\nBP,1\nEni,2\nTotal,9\n", {"firm": ["BP", "Eni", "Total"], "x": [1, 2, 9]}),
         ("id,x\n1,1\n2,2\n3,4\nTotal,7\n", {"id": [1, 2, 3], "x": [1, 2, 4]}),
@@ -175,6 +179,24 @@ def test_a_missing_word_is_missing_only_among_numbers(read):
     assert table["t"].tolist() == ["x", "NA", "y", None]
 
 
+def test_text_is_whole_however_late_it_is_first_used(read, tmp_path):
+    table = read("t,x\nZoë,1\n,2\nBob,3\n")
+    (tmp_path / "data.csv").unlink()
+    assert table.drop("x").text_columns == ["t"]
+    copy = pickle.loads(pickle.dumps(table))
+    assert copy["t"].tolist() == table[["t"]].arrays[0].tolist() == ["Zoë", None, "Bob"]
+    assert table["t"] is table.arrays[0]
+
+
+def test_limits(read, monkeypatch):
+    monkeypatch.setattr(text, "MAX_LINE_BYTES", 50_000)
+    monkeypatch.setattr(sample, "_MAX_SKIPPED_BYTES", 50_000)
+    with pytest.raises(ValueError, match="A line is longer than 50,000 bytes"):
+        read("a,b\n" + "x" * 100_000)
+    with pytest.raises(ValueError, match="rows to skip take more than 50,000 bytes"):
+        read("1,2\n" * 40_000, skip_rows=30_000)
+
+
 def test_a_last_row_with_only_a_name_is_data(read):
     assert read("name,x\nBob,2\nCy,3\nAnn van Dyke,\n")["name"][-1] == "Ann van Dyke"
 
@@ -225,9 +247,44 @@ class TestBlocks:
         assert len(read("rating,x\n" + "Good,1\nAverage,2\n" * 40)) == 80
 
     def test_points_in_text_survive_decimal_commas(self, read):
-        days = [f"{day}.1.2024" for day in range(1, 32)] + ["\x7f."]
+        days = [f"{day}.1.2024" for day in range(1, 32)]
         table = read("day;x\n" + "".join(f"{day};1,5\n" for day in days))
-        assert contents(table) == {"day": days, "x": [1.5] * 32}
+        assert contents(table) == {"day": days, "x": [1.5] * 31}
+
+    @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+    @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+    def test_an_accent_far_down_settles_the_encoding(self, read, encoding, end):
+        names = ["Bob"] * 9000 + ["Zoë", "€"] * 20
+        content = end.join(["name,n", *(f"{name},{n}" for n, name in enumerate(names))])
+        table = read(content.encode(encoding))
+        assert contents(table) == {"name": names, "n": list(range(len(names)))}
+        assert table.rows.tolist() == list(range(2, len(names) + 2))
+
+    def test_a_change_of_encoding_is_refused_while_reading(self, read):
+        with pytest.raises(ValueError, match=r"cannot be decoded.*--encoding"):
+            read(("t,x\n" + "Zoë,1\n" * 9000).encode() + "Zoë,1\n".encode("cp1252") + b"a,1\n" * 9)
+
+    def test_a_column_keeps_its_decimal_mark(self, read):
+        with pytest.raises(ValueError, match=r"Row 502 of 'a' has '2.5'.*--decimal"):
+            read("a;b\n" + "1,5;2\n" * 500 + "2.5;2\n" * 100)
+
+    def test_grouped_digits_are_doubted_once_both_marks_are_in_use(self, read):
+        with pytest.raises(ValueError, match=r"of 'c' has '1.234', where"):
+            read("a;b;c\n" + "1,5;2;3\n" * 500 + "1,5;2.5;3\n" * 100 + "1,5;2.5;1.234\n")
+
+    @pytest.mark.parametrize("lengths", [(1, 60), (60, 1)])
+    def test_rows_are_joined_however_their_number_is_misjudged(self, read, lengths):
+        words = ["x" * length for length in lengths for _ in range(1000)]
+        table = read("t,n\n" + "".join(f"{word},{n}\n" for n, word in enumerate(words)))
+        assert contents(table) == {"t": words, "n": list(range(2000))}
+
+    def test_truth_values_may_have_a_late_gap(self, read):
+        table = read("ok,x\n" + "true,1\nfalse,2\n" * 50 + ",3\n" + "true,1\n" * 50)
+        np.testing.assert_array_equal(table["ok"], [1, 0] * 50 + [np.nan] + [1] * 50)
+
+    def test_a_quotation_that_never_closes_is_named_where_it_opens(self, read):
+        with pytest.raises(ValueError, match="Row 502 has a quotation mark"):
+            read("a,b\n" + "1,2\n" * 500 + '3,"x\n' + "1,2\n" * 500)
 
     def test_blocks_can_be_read_twice(self, tmp_path):
         (path := tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 120)

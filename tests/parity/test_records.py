@@ -54,7 +54,7 @@ def assert_same(text, separator):
     assert contents(native) == contents(twin), text
 
 
-@pytest.mark.parametrize("separator", ",\t ")
+@pytest.mark.parametrize("separator", ",\t \0-")
 def test_noise(separator):
     for seed in range(ROUNDS):
         rng = random.Random(seed)

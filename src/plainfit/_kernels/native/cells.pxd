@@ -163,8 +163,10 @@ cdef inline Cells split(Cells cells, Source source) noexcept nogil:
             elif text[at] == b"\n" or text[at] == b"\r" and text[at + 1] != b"\n":
                 n += 1
                 ends[n] = at
-                before = at - 1 - (is_spaced and at > 0 and text[at - 1] == b"\r")
-                is_trailed = is_spaced and before >= 0 and original[before] in b" \t"
+                is_trailed = False
+                if is_spaced and cells.unclosed < 0:
+                    before = at - 1 - (at > 0 and text[at - 1] == b"\r")
+                    is_trailed = before >= 0 and original[before] in b" \t"
                 end_record(&cells, first, n - first, is_trailed)
                 first = n
             elif text[at] != b"\r" and at > ends[n] + 1 and original[at - 1] not in b" \t":

@@ -82,7 +82,7 @@ cdef class Records:
         cdef Span whole
         with nogil:
             memcpy(&copy[0], source.original, source.size)
-            memset(&copy[source.size], 0, PADDING)
+            memset(&copy[source.size], 0xFF, PADDING)  # which no separator is
             if source.size and copy[source.size - 1] != b"\n":
                 copy[source.size] = b"\n"
                 source.size += 1

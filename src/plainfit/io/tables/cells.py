@@ -30,7 +30,7 @@ Kind = Literal["number", "truth", "text"]
 Rows = NDArray[np.int64]
 Readings = dict[str, NDArray[np.float64]]  # A column's numbers, or NaN, with each decimal mark.
 
-_FIRST_CELLS = 2000  # This many settle a column's unit and decimal mark, if they can.
+_FIRST_CELLS = 2000  # This many settle a column's decimal mark, if they can.
 _JUDGED_CELLS = 64  # Enough to tell clear text without judging a whole block.
 _STRAY_SHARE = 0.1
 _FEW_WORDS = 3
@@ -140,22 +140,18 @@ class CellReader:
 
     def _first_kind(self, cells: Words) -> Kind | None:
         """Spot clear text and truth values. Whatever may be numbers is judged later, and whole."""
-        judged = (cells.codes > 0).nonzero()[0]
-        spread = self._count_present(cells, judged)
-        if 2 * spread.total() < min(len(judged), _JUDGED_CELLS // 2):  # Most are missing words.
-            spread = self._count_present(cells, self._strays(cells, cells.codes > 0))
+        spread = self._count_present(cells.pick(_evenly(len(cells.codes))))
+        if spread.total() < _JUDGED_CELLS / 4:
+            present = self._strays(cells, np.ones(len(cells.codes), bool))
+            spread = self._count_present(cells.pick(present[_evenly(len(present))]))
         if spread and all(word.lower() in _TRUTHS for word in spread):
             words = set(map(str.lower, cells.spellings)) - self._missing
             return "truth" if words <= _TRUTHS.keys() else "text"
         n_numbers = sum(map(spread.__getitem__, filter(decimal_marks, spread)))
         return "text" if 4 * n_numbers < spread.total() else None
 
-    def _count_present(self, cells: Words, among: NDArray[np.intp]) -> Counter[str]:
-        """Count the words in an even spread of some cells, less the missing ones."""
-        words = Counter(cells.pick(among[:: len(among) // _JUDGED_CELLS + 1]))
-        for word in [word for word in words if word.lower() in self._missing]:
-            del words[word]
-        return words
+    def _count_present(self, words: list[str]) -> Counter[str]:
+        return Counter([word for word in words if word.lower() not in self._missing])
 
     def _read_text(self, cells: Words) -> LateText:
         return LateText(len(cells.codes), [partial(cells.as_text, self._own_missing)])
@@ -182,25 +178,22 @@ class CellReader:
         if all(word.lower() in self._missing for word in filter(_NOT_BARE.search, words)):
             return words
         words = list(map(partial(unicodedata.normalize, "NFKC"), words))
-        for codes in cells.codes[:: len(cells.codes) // _FIRST_CELLS + 1], cells.codes:
-            habits.unit = habits.unit or self._find_unit(codes, words)
+        habits.unit = habits.unit or self._find_unit(words, np.bincount(cells.codes).tolist())
         if unit := habits.unit:
             words = [word.replace(unit, "", 1).strip() for word in words]
         return list(map(usual_signs, words)) if ODD_SIGN.search("\n".join(words)) else words
 
-    def _find_unit(self, codes: NDArray[np.int32], words: list[str]) -> str | None:
-        units: Counter[str] = Counter()
+    def _find_unit(self, words: list[str], counts: list[int]) -> str | None:
+        units: dict[str, int] = {}
         n_present = 0
-        counts = np.bincount(codes)
-        for code, count in zip(
-            counts.nonzero()[0].tolist(), counts[counts > 0].tolist(), strict=True
-        ):
-            n_present += count * (words[code].lower() not in self._missing)
-            if unit := UNIT.search(words[code]):
-                units[unit[0]] += count
+        for word, count in zip(words, counts, strict=True):
+            if unit := UNIT.search(word):
+                units[unit[0]] = units.get(unit[0], 0) + count
+            if word.lower() not in self._missing:
+                n_present += count
         # A sign of money may stand on a few cells, but a word or a percent sign changes the
         # meaning of a number, so it must be the rule.
-        if 2 * units.total() > n_present or not set(CURRENCIES).isdisjoint("".join(units)):
+        if 2 * sum(units.values()) > n_present or not set(CURRENCIES).isdisjoint("".join(units)):
             return max(sorted(units), key=units.__getitem__)
         return None
 
@@ -280,6 +273,10 @@ class CellReader:
         return np.where(np.isin(column, self._missing_numbers), np.nan, column)
 
 
+def _evenly(length: int) -> slice:
+    return slice(None, None, length // _JUDGED_CELLS + 1)
+
+
 def _numbers_among(words: Collection[str]) -> list[float]:
     return [float(word) for word in words if re.fullmatch(r"[+-]?[0-9]+\.?[0-9]*", word)]
 
@@ -297,9 +294,10 @@ def _has_a_number(column: Column) -> bool:
 
 def _proved_mark(cells: Words, readings: Readings) -> str | None:
     """Return the decimal mark that a column of numbers cannot be read without."""
+    is_filled = cells.spread(list(map(bool, cells.spellings)))
     for part in slice(_FIRST_CELLS), slice(None):
         point, comma = (~np.isnan(readings[mark][part]) for mark in ".,")
         lead = int(point.sum()) - int(comma.sum())
-        if lead and 2 * (point | comma).sum() >= np.count_nonzero(cells.codes[part]):
+        if lead and 2 * (point | comma).sum() >= is_filled[part].sum():
             return "." if lead > 0 else ","
     return None

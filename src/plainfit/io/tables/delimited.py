@@ -29,6 +29,7 @@ class DelimitedText:
 
     def __init__(self, text: Text, n_bytes: int, options: Options) -> None:
         self._text = text
+        self._n_bytes = n_bytes
         self._options = options
         skip = options.skip_rows or 0
         head, separator = read_head(text, skip), options.separator
@@ -41,13 +42,12 @@ class DelimitedText:
         self._rows_above, self._start = sample.locate(self._layout.first_row)
         # Each column has a fixed cost for each block, which larger blocks spread. Short cells
         # grow most when parsed, so memory allows their blocks less.
-        most = round(1.5 * min(max(len(head) / sample.n_rows / sample.width, 1), _LONGEST_CELL))
-        self._block_bytes = BLOCK_BYTES * min(
-            len(self._layout.names) // _COLUMNS_PER_BLOCK + 1, most
-        )
+        most = round(1.5 * min(max(sample.cell_bytes, 1), _LONGEST_CELL))
+        wanted = len(self._layout.names) // _COLUMNS_PER_BLOCK + 1
+        self._block_bytes = BLOCK_BYTES * min(wanted, most)
         self.columns = self._layout.names
         self.has_header = self._layout.has_header
-        self.expected_rows = n_bytes * sample.n_rows // len(head)
+        self.expected_rows = 0
         self.notes = list(self._layout.notes)
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
@@ -63,6 +63,8 @@ class DelimitedText:
         plan = Plan(self._separator, named, [named[at] for at in wanted], cells.plain, dtypes)
         for piece in self._without_footer(read_pieces(self._data(), plan, self._rows_above)):
             block = piece.block()
+            if not self.expected_rows:
+                self.expected_rows = len(block.rows) * self._n_bytes // len(piece.text)
             yield Table(names, cells.convert(names, block), block.rows)
         self.notes += cells.notes
 

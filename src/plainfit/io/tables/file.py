@@ -25,8 +25,6 @@ class TableFile:
     columns : tuple of str
     has_header : bool
         Whether the names come from the file, or are column1, column2, ...
-    expected_rows : int
-        A guess at the number of rows.
     """
 
     def __init__(self, path: str | os.PathLike[str], options: Options | None = None) -> None:
@@ -36,13 +34,16 @@ class TableFile:
             self._source = open_source(self.path, options)
         self.columns = self._source.columns
         self.has_header = self._source.has_header
-        self.expected_rows = self._source.expected_rows
         self._text = find_columns(options.text, self.columns)
 
     @property
     def notes(self) -> list[str]:
         """What reading has skipped or assumed so far."""
         return list(dict.fromkeys(self._source.notes))
+
+    def guess_rows(self) -> int:
+        """Guess the number of rows, once a block has been read."""
+        return self._source.expected_rows
 
     def match(self, names: Sequence[str], *, numbers: bool = True) -> list[str]:
         """Return the file's own spelling of each name, which if `numbers` may be a position."""
@@ -67,7 +68,7 @@ class TableFile:
 
     def read(self, columns: Sequence[str] | None = None) -> Table:
         """Return some or all of the columns, whole."""
-        table = concatenate(self.blocks(columns), self.expected_rows)
+        table = concatenate(self.blocks(columns), self.guess_rows)
         table.notes = tuple(self.notes)
         return table
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 from collections.abc import Iterator, Sequence
-from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 from stat import S_ISREG
 from typing import Protocol
@@ -20,7 +20,7 @@ class Source(Protocol):
 
     columns: tuple[str, ...]
     has_header: bool
-    expected_rows: int  # Only a guess, for making room.
+    expected_rows: int  # A guess, for making room; ready once there has been a block.
     notes: list[str]
 
     def blocks(self, wanted: Sequence[int], text: Sequence[int]) -> Iterator[Table]:
@@ -49,7 +49,7 @@ def open_source(path: Path, options: Options) -> Source:
     from plainfit.io.tables.delimited import DelimitedText
     from plainfit.io.tables.text import Text
 
-    opener = gzip.open if start.startswith(b"\x1f\x8b") else open
-    return DelimitedText(
-        Text(partial(opener, path, "rb"), options.encoding), status.st_size, options
-    )
+    def open_bytes() -> BufferedIOBase:
+        return gzip.open(path) if start.startswith(b"\x1f\x8b") else path.open("rb")
+
+    return DelimitedText(Text(open_bytes, options.encoding), status.st_size, options)

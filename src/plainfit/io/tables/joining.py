@@ -14,12 +14,12 @@ import numpy as np
 
 from plainfit.io.tables.table import Column, LateText, Table, is_text
 
-_MARGIN = 1.05
+_MARGIN = 1.1
 _MOST_GROWTH = 32  # However many rows are expected, room is made for at most this multiple.
 _MOST_SLACK = 1.4
 
 
-def concatenate(blocks: Iterable[Table], expected_rows: int) -> Table:
+def concatenate(blocks: Iterable[Table], guess_rows: Callable[[], int]) -> Table:
     """Join one or more blocks of the same columns, end to end."""
     blocks = iter(blocks)
     first = list(islice(blocks, 2))
@@ -39,7 +39,7 @@ def concatenate(blocks: Iterable[Table], expected_rows: int) -> Table:
             else:
                 pieces[at] = piece
         if end > room:
-            wanted = round(_MARGIN * expected_rows)
+            wanted = round(_MARGIN * guess_rows())
             room = min(wanted, _MOST_GROWTH * end) if wanted >= end else 2 * end
             numbers = _with_room(numbers or pieces, n_rows, room)
         for at, piece in pieces.items():

@@ -64,8 +64,8 @@ def find_layout(sample: Sample, options: Options) -> Layout:
 
     data = sample.records_from(first_row)
     headings = [] if header is None else _headings(sheet, header, bool(data))
-    columns = zip_longest(headings, sample.is_filled(data).any(axis=0).tolist())
-    used = [at for at, (heading, is_filled) in enumerate(columns) if heading or is_filled]
+    columns = zip_longest(headings, sample.is_filled(data).sum(axis=0).tolist())
+    used = [at for at, (heading, n_filled) in enumerate(columns) if heading or n_filled]
     if header is None:
         _refuse_split_decimals(sheet, first_row, options)
         positions = list(range(min(used), max(used) + 1))
@@ -90,7 +90,7 @@ class _Sheet:
         self.width = max(widths, key=lambda width: (widths[width], width))
         is_filled = sample.is_filled(sample.body)
         self.usual_fill = np.sort(is_filled.sum(axis=1))[(len(is_filled) - 1) // 2]
-        self.used: list[int] = is_filled.any(axis=0).nonzero()[0].tolist()
+        self.used: list[int] = np.flatnonzero(is_filled.any(axis=0)).tolist()
         kinds = sample.kinds(sample.body, self.used)
         n_numbers = ((kinds > EMPTY) & (kinds < WORD)).sum(axis=0).tolist()
         counts = zip(self.used, n_numbers, (kinds == WORD).sum(axis=0).tolist(), strict=True)

@@ -65,45 +65,38 @@ class ParquetFile:
 
 
 def _as_cells(column: pl.Series, as_text: bool) -> pl.Series:
-    """Return numbers, truth values, or text that has null for an empty cell."""
+    """Return numbers, truth values or text."""
     kind = column.dtype
     if kind.is_nested() or isinstance(kind, (pl.Binary, pl.Object)):
         raise TableError(f"{column.name!r} holds {kind}, which is neither numbers nor text.")
     if isinstance(kind, pl.Duration):
         return column.dt.to_string()
     if as_text or not (kind.is_numeric() or isinstance(kind, pl.Boolean)):
-        words = column.cast(pl.String).str.strip_chars()
-        return words.set(words == "", None)
+        return column.cast(pl.String)
     return column if isinstance(kind, (pl.UInt8, pl.Boolean)) else column.cast(pl.Float64)
 
 
 def _as_block(series: Sequence[pl.Series], rows: Rows) -> Block:
+    codes = np.arange(len(rows), dtype=np.int32)
     numbers = [None if cells.dtype == pl.String else _as_numbers(cells) for cells in series]
-    return Block(rows, numbers, (), lambda at: _as_words(series[at]))
+    return Block(rows, numbers, (), lambda at: Words(codes, _Strings(series[at])))
 
 
 def _as_numbers(cells: pl.Series) -> Column:
     return (cells.cast(pl.Float64) if cells.has_nulls() else cells).to_numpy()
 
 
-def _as_words(cells: pl.Series) -> Words:
-    codes = np.arange(1, len(cells) + 1, dtype=np.int32)
-    if cells.has_nulls():
-        codes *= cells.is_not_null().to_numpy()
-    return Words(codes, _Strings(cells))
-
-
 class _Strings:
-    """A spelling for each cell, after the empty one."""
+    """A spelling for each cell."""
 
     def __init__(self, cells: pl.Series) -> None:
         self._cells = cells
 
     def __getitem__(self, code: int) -> str:
-        return str(self._cells.item(code - 1)) if code else ""
+        return str(self._cells.item(code) or "").strip()
 
     def to_list(self) -> list[str]:
-        words = pl.Series([""]).append(self._cells.fill_null(""))
+        words = self._cells.fill_null("").str.strip_chars()
         if 2 * words.head(_FIRST_CELLS).n_unique() > min(len(words), _FIRST_CELLS):
             return _composed(words).to_list()
         # Categories share one Python string each, which saves time and memory.

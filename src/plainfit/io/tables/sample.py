@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit import _kernels
+from plainfit.io.tables.options import TableError
 from plainfit.io.tables.spelling import MISSING_WORDS, cell_kind, decimal_marks
 from plainfit.io.tables.text import MAX_LINE_BYTES, Text
 from plainfit.io.tables.words import Words
@@ -26,6 +27,7 @@ _KINDS = {".": POINT_NUMBER, ",": COMMA_NUMBER, ".,": NUMBER}
 _MOST_RECORDS = 400
 _ENOUGH_BYTES = 32_000  # Cuts a wide file's sample short, but not below the next figure.
 _FEWEST_LINES = 16
+_MAX_SKIPPED_BYTES = 256 << 20
 _MOST_REMARKS = 5
 _FILLED_LINE = re.compile(rb"[^ \t\r\n,;].*")
 
@@ -33,10 +35,12 @@ _FILLED_LINE = re.compile(rb"[^ \t\r\n,;].*")
 def read_head(text: Text, skip: int) -> bytes:
     """Return the lines to be skipped, and enough below them for a sample."""
     pieces: list[bytes] = []
-    n_filled = size = 0
+    n_filled = size = n_bytes = 0
     for piece in text.pieces(repeat(_ENOUGH_BYTES)):
         pieces.append(piece)
         if skip > 0:
+            if (n_bytes := n_bytes + len(piece)) > _MAX_SKIPPED_BYTES:
+                raise TableError(f"The rows to skip take more than {_MAX_SKIPPED_BYTES:,} bytes.")
             lines = piece.splitlines(keepends=True)
             piece, skip = b"".join(lines[skip:]), skip - len(lines)
         n_filled += len(list(islice(_FILLED_LINE.finditer(piece), _FEWEST_LINES)))
@@ -65,17 +69,17 @@ class Sample:
         The records that are surely data: below any title, above any remarks.
     width : int
         The most cells in a record.
-    n_rows : int
-        The number of rows in all of the head that are not empty.
+    cell_bytes : float
+        The mean size of a cell.
     """
 
     def __init__(self, head: bytes, separator: str, skip: int) -> None:
         self.separator = separator
         self._size = len(head)
         self._records = _kernels.records.Records(head, separator)
-        self.n_rows = len(self._records.rows)
+        self.cell_bytes = len(head) / max(int(self._records.widths.sum()), 1)
         first = int(self._records.rows.searchsorted(skip)) if skip else 0
-        self._records.keep(min(self.n_rows, first + _MOST_RECORDS))
+        self._records.keep(min(len(self._records.rows), first + _MOST_RECORDS))
         self._rows: list[int] = self._records.rows.tolist()
         self._cells: dict[int, Record] = {}
         self.filled = self._rows[first:]

@@ -35,5 +35,5 @@ def reason_to_leave_out(name: str, column: Column, *, has_header: bool, text: bo
     if has_header and name == default_name(0) and (np.diff(column) == 1).all():
         return "row numbers"
     if _IDENTIFIER.fullmatch(name) and (column == np.trunc(column)).all():
-        return "an identifier" if len(np.unique(column)) == len(column) else None
+        return "an identifier" if np.diff(np.sort(column)).all() else None
     return None

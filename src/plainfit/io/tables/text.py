@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import codecs
 import math
-import re
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase
+
+import numpy as np
 
 from plainfit.io.tables.options import TableError, flag
 
@@ -47,7 +48,7 @@ class Text:
             while not is_last:
                 raw = stream.read(next(sizes)) + (line := stream.readline(MAX_LINE_BYTES))
                 is_last = not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES
-                if not self._encoding and ((is_first and b"\0" in raw[:200]) or not raw.isascii()):
+                if not self._encoding and (not raw.isascii() or (is_first and _is_binary(raw))):
                     self._encoding = _find_encoding(raw)
                 if self._encoding and self._encoding != "utf-8":
                     decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
@@ -56,18 +57,21 @@ class Text:
                 is_first = False
 
 
+def _is_binary(raw: bytes) -> bool:
+    return raw.count(0, 0, 200) > 4
+
+
 def _find_encoding(raw: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    first = re.compile(rb"[\0-\x7f]*").match(raw)
-    start = first.end() if first else 0
+    start = int(np.argmax(np.frombuffer(raw, np.uint8) > 127))
     end = raw.find(b"\n", start + _JUDGED_BYTES) + 1 or len(raw)
     is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     judged = raw[start : end - end % 2 if is_wide else end]
     # Any UTF-8 is also valid Windows-1252, so the order decides, and not how messy the text looks.
     matches = from_bytes(judged, cp_isolation=_ENCODINGS, threshold=math.inf)
     found = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
-    if found is None or (found != "utf_16" and raw.count(0, 0, 200) > 4):
+    if found is None or (found != "utf_16" and _is_binary(raw)):
         raise TableError(
             "This is not a workbook, a Parquet, npy or .mat file, or text in a usual encoding. "
             f"If it is text, name its encoding with {flag('encoding')}."

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Spellings(Protocol):
-    """A list of words, with no blanks round them. The first is empty, for every empty cell."""
+    """A list of words, with no blanks round them."""
 
     def __getitem__(self, code: int, /) -> str: ...
 
@@ -48,7 +48,7 @@ class Words:
         """Turn a value for each spelling into one for each cell."""
         return np.asarray(values).take(self.codes)
 
-    def pick(self, cells: NDArray[np.intp]) -> list[str]:
+    def pick(self, cells: NDArray[np.intp] | slice) -> list[str]:
         """Return some cells, without making a string of every other."""
         codes = self.codes[cells].tolist()
         words = {code: self._spellings[code] for code in set(codes)}
@@ -57,7 +57,7 @@ class Words:
     def as_text(self, missing: Collection[str]) -> NDArray[np.object_]:
         """Return the cells, with None for those that are empty or, in lower case, `missing`."""
         words = np.fromiter(self.spellings, object, len(self.spellings))
-        words[0] = None
+        words[words == ""] = None
         if missing:
             words[[word.lower() in missing for word in self.spellings]] = None
         return self.spread(words)
