@@ -118,6 +118,7 @@ def test_steps_wide(race):
         (500, 5000, "plain"),
         (200_000, 30, "with a duplicate column"),
         (200_000, 30, "with a penalty"),
+        (5000, 400, "with a full set of indicators"),
     ],
 )
 def test_exact_other_shapes(race, count, width, kind):
@@ -126,6 +127,9 @@ def test_exact_other_shapes(race, count, width, kind):
         "in Fortran order": np.asfortranarray,
         "float32": np.float32,
         "with a duplicate column": lambda X: np.column_stack([X[:, :-1], X[:, 0]]),
+        "with a full set of indicators": lambda X: np.column_stack(
+            [X[:, :100], np.eye(width - 100)[X[:, 100:].argmax(axis=1)]]
+        ),
     }.get(kind, np.asarray)(X)
     alpha = float(kind == "with a penalty")
     peers = exact_peers(X, y, "Ridge") if alpha else exact_peers(X, y)
@@ -138,6 +142,18 @@ def test_exact_other_shapes(race, count, width, kind):
         target=2,
         agree=same_slopes,
         check=fits_as_well(X, y),
+    )
+
+
+def test_many_targets(race):
+    X, _ = dense(5000, 300)
+    Y = np.random.default_rng(1).standard_normal((len(X), 600))
+    race(
+        "Exact fit, 5,000 × 300, 600 targets",
+        lambda: pf.LinearRegression().fit(X, Y),
+        exact_peers(X, Y),
+        agree=same_slopes,
+        check=same_slopes,
     )
 
 

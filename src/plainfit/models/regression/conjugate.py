@@ -156,6 +156,7 @@ def _search_for(cost: Cost, trail: Trail) -> Search | SearchOnRows:
     return Search(cost, trail.theta, scales)
 
 
+@np.errstate(over="ignore")
 def _wide_scales(cost: RowCost, moves: Array) -> tuple[Array, bool]:
     """Return the scale of each parameter's steps for wide data, and whether they are even.
 

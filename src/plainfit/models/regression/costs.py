@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from plainfit import _kernels
 from plainfit._base.blocks import Block, copy_rows
 from plainfit._base.checks import Array, is_sparse
 from plainfit._base.scatter import Scatter
-from plainfit.models.regression.problem import EPSILON, Columns, Settings
+from plainfit.models.regression.problem import Columns, Settings
 from plainfit.models.regression.rows import cut, describe_dense, describe_sparse, error_sums
 
 MOST_STEPS_A_CALL = 2048
 _WORK_A_CALL = 1 << 24
+_POWER_STEPS = 20
 _FULL = 1 - 1e-12  # of a sparse column is stored
 _FLAT = 1e-14  # in products, less curvature than this is made of rounding errors
 
@@ -33,17 +35,25 @@ class Cost(ABC):
         self.columns, self.fit_intercept = columns, settings.fit_intercept
         automatic = settings.learning_rate is None
         centred = settings.fit_intercept and (settings.standardize or automatic)
-        self.centre = columns.mean if centred else np.zeros(len(columns.mean))
-        self.offset = np.zeros(len(columns.mean)) if centred else columns.mean
+        self.is_centred, self.is_penalised = centred, bool(settings.alpha)
+        zeros = np.zeros(len(columns.mean))
+        self.centre: Array = columns.mean if centred else zeros
+        self.offset: Array = zeros if centred else columns.mean
         self.units = columns.squared_units(settings.standardize)
         self.penalty = self.units * (settings.alpha / columns.weight)
-        self.scales = np.zeros(1 + len(self.centre))
+        self.scales = np.empty(1 + len(zeros))
         self.scales[0] = settings.fit_intercept
-        squares = columns.variance if centred else columns.variance + self.offset**2
-        self.spread = squares + self.penalty  # the curvature along each slope
-        moves = squares > 0 if automatic or centred else np.True_
-        np.add(self.spread if automatic else self.units, ~moves, out=self.scales[1:])
-        np.divide(moves, self.scales[1:], out=self.scales[1:])
+        if automatic or centred:
+            moves = (columns.variance > 0) | (self.offset**2 > 0)
+            self.scales[1:] = moves / np.where(moves, self.spread if automatic else self.units, 1)
+        else:
+            self.scales[1:] = 1 / self.units
+
+    @cached_property
+    def spread(self) -> Array:
+        """The curvature along each slope, (n,)."""
+        squares = self.columns.variance + self.penalty
+        return np.asarray(squares if self.is_centred else squares + self.offset**2)
 
     @abstractmethod
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
@@ -60,6 +70,10 @@ class Cost(ABC):
         """Return the scaled gradient to aim for, and the curvature that is only rounding error."""
         return tol, _FLAT
 
+    def penalties(self, theta: Array) -> Array:
+        """Return the penalty's part in twice each target's cost."""
+        return np.asarray((theta[:, 1:] * self.penalty * theta[:, 1:]).sum(axis=1))
+
     def at_start(self, theta: Array) -> Array:
         """Return each target's cost, with no pass over the rows if theta is zero."""
         if theta.any():
@@ -69,12 +83,12 @@ class Cost(ABC):
     def at_zero(self) -> float:
         return float(self.columns.y_squares(False).sum()) / (2 * self.columns.weight)
 
-    def steepest_curvature(self, scales: Array, steps: int) -> float:
+    def steepest_curvature(self, scales: Array) -> float:
         """Estimate, by power iteration, the curvature that limits the learning rate."""
         roots = np.sqrt(scales)
         direction = np.random.default_rng(0).uniform(0.5, 1, (len(self.columns.y_mean), len(roots)))
         curvature = 1.0
-        for _ in range(steps):
+        for _ in range(_POWER_STEPS):
             direction /= np.linalg.norm(direction) or 1
             direction = roots * self.evaluate(roots * direction, fit=False)[1]
             largest = abs(direction).max() or 1
@@ -91,7 +105,7 @@ class MomentCost(Cost):
         super().__init__(columns, settings)
         products = scatter.products
         self._curvature = products[:width, :width] / scatter.weight
-        if settings.alpha:
+        if self.is_penalised:
             self._curvature.flat[:: width + 1] += self.penalty
         self._targets = (
             products[width:, :width] / scatter.weight,
@@ -127,17 +141,18 @@ class RowCost(Cost):
     def __init__(self, block: Block, settings: Settings) -> None:
         X: Any = block.X
         self.is_sparse = is_sparse(X)
-        self._precision = float(np.finfo(np.float32).eps) if X.dtype == np.float32 else EPSILON
+        self._precision = settings.precision(X.dtype)
         if self.is_sparse:
             X = X.astype(np.float64, copy=False)
         elif X.strides[1] != X.itemsize:
             X = copy_rows(X, np.arange(len(X)))  # Rows are read many times, so this is soon repaid.
         block = block._replace(X=X)
-        self.block, self._parts, self._is_penalised = block, cut(block), bool(settings.alpha)
-        self.stored_share: Array | None
-        columns, self.stored_share = (
-            describe_sparse(block, self._parts) if self.is_sparse else (describe_dense(block), None)
-        )
+        self.block, self._parts = block, cut(block)
+        self.stored_share: Array | None = None  # of each sparse column
+        if self.is_sparse:
+            columns, self.stored_share = describe_sparse(block, self._parts)
+        else:
+            columns = describe_dense(block)
         super().__init__(columns, settings)
         self.row_centre = self.centre  # what is still to come off the values in `block`
         if self.stored_share is not None and self.stored_share.max() > _FULL:
@@ -157,26 +172,23 @@ class RowCost(Cost):
 
         Columns that all but repeat each other can hide a large gain behind a tiny gradient.
         """
-        if self._is_penalised and (self.penalty >= _FLAT * self.spread).all():
+        if self.is_penalised and (self.penalty >= _FLAT * self.spread).all():
             return tol, _FLAT
         rounding = self._precision * float(1 + (self.centre**2 * self.scales[1:]).max()) ** 0.5
         return min(tol, max(tol / 1000, rounding)), min(_FLAT, (64 * rounding) ** 2)
 
     def costs(self, theta: Array) -> Array:
         """Return each target's cost, for less than its gradient would take."""
-        squares: Array = error_sums(self._parts, self.row_centre, theta, gradient=False)[:, 0]
+        sums = error_sums(self._parts, self.row_centre, theta, gradient=False)
         with np.errstate(all="ignore"):
-            return np.asarray(
-                (squares / self.columns.weight + theta[:, 1:] ** 2 @ self.penalty) / 2
-            )
+            return np.asarray((sums[:, 0] / self.columns.weight + self.penalties(theta)) / 2)
 
     def evaluate(self, theta: Array, fit: bool = True) -> tuple[Array, Array]:
         sums = error_sums(self._parts, self.row_centre, theta, fit)
+        share = 1 / self.columns.weight
         with np.errstate(all="ignore"):
-            costs, gradient = (
-                part * (1 / self.columns.weight) for part in (sums[:, 0], sums[:, 1:])
-            )
-            if self._is_penalised:
+            costs, gradient = sums[:, 0] * share, sums[:, 1:] * share
+            if self.is_penalised:
                 pull = theta[:, 1:] * self.penalty
                 gradient[:, 1:] += pull
                 costs += np.vecdot(pull, theta[:, 1:])

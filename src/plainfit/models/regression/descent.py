@@ -12,7 +12,7 @@ from plainfit._runtime.progress import Progress
 from plainfit.models.regression.costs import Cost
 from plainfit.models.regression.problem import Line, Settings
 
-MOST_PATH_VALUES = 1 << 21
+_MOST_PATH_VALUES = 1 << 21
 _WIDEST_PATH = 4096  # past this many parameters, keeping each step slows sparse descent
 _ROUNDING = 1e-11  # a rise in cost of less than this share of its scale proves nothing
 
@@ -42,7 +42,7 @@ class Trail:
         self.theta = path[-1]
         self.steps += len(path)
         self._costs.append(costs)
-        if self._path is not None and (self.steps + 1) * self.theta.size <= MOST_PATH_VALUES:
+        if self._path is not None and (self.steps + 1) * self.theta.size <= _MOST_PATH_VALUES:
             self._path.append(path)
         else:
             self._path = None
@@ -61,12 +61,13 @@ class Trail:
         cost, columns = self._cost, self._cost.columns
         costs = np.maximum(np.concatenate(self._costs), 0)
         path = np.concatenate(self._path or [self.theta[None]])
-        # These avoid BLAS, which on long vectors would leave its threads spinning.
-        if cost.centre.any():
+        if cost.is_centred:
+            # Not by BLAS, which on long vectors would leave its threads spinning.
             path[..., 0] -= np.einsum("stn,n->st", path[..., 1:], cost.centre)
-        theta = path[-1]
-        penalties = np.einsum("tn,tn->t", theta[:, 1:] * cost.penalty, theta[:, 1:])
-        squares = np.maximum(2 * costs[-1] - penalties, 0) * columns.weight
+        theta, errors = path[-1], 2 * costs[-1]
+        if cost.is_penalised:
+            errors = np.maximum(errors - cost.penalties(theta), 0)
+        squares = errors * columns.weight
         return Line(
             columns, theta, squares, _total(costs), path if self._path else None, self.converged
         )
@@ -90,7 +91,7 @@ def at_fixed_rate(cost: Cost, trail: Trail, rate: float, settings: Settings) -> 
                         trail.converged, gains = True, gains[: last + 1]
             # At a rate that converges, a quadratic cost falls at every step.
             if not gains.min() >= -ceiling:
-                raise_divergence(rate, cost.steepest_curvature(cost.scales, 20))
+                raise_divergence(rate, cost.steepest_curvature(cost.scales))
             taken = slice(0 if first else 1, len(gains) + 1)
             trail.extend(path[taken], costs[taken])
             if trail.converged:

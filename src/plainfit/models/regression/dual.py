@@ -118,7 +118,7 @@ class RowProductCost(RowCost):
     def steps(self, theta: Array, rate: float, count: int) -> Iterator[tuple[Array, Array]]:
         block, decay = self.block, float((self.scales[1:] * self.penalty).max())
         assert block.y is not None
-        rows = _Rows(block, self.columns, bool(self.centre.any()), self.scales[1:])
+        rows = _Rows(block, self.columns, self.is_centred, self.scales[1:])
         with np.errstate(all="ignore"):
             products = rows.products()
         y, weights = np.ascontiguousarray(block.y.T), row_shares(block)

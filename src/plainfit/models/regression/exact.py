@@ -40,7 +40,7 @@ _MOST_ARITHMETIC = 1000 * EPSILON  # a QR tells any greater error from a real di
 
 def solve(source: RowSource, settings: Settings) -> tuple[System, Solution]:
     """Fit to all the rows of a source."""
-    width, precision = source.n_features, _precision_of(source, settings)
+    width, precision = source.n_features, settings.precision(source.dtype)
     if source.n_rows is None or source.n_rows > width:
         system = System(products_of(source), width, settings)
         if solution := _confirmed(system, _on_independent_columns(system), source, precision):
@@ -66,7 +66,7 @@ def solve_more(
     if precise:
         return precise[0]
     system = System(merged_again(scatter, seen, source), source.n_features, settings)
-    return system, by_factor(system, system.factor(), _precision_of(source, settings))
+    return system, by_factor(system, system.factor(), settings.precision(source.dtype))
 
 
 def by_products(system: System) -> Solution | None:
@@ -90,7 +90,7 @@ def _on_independent_columns(system: System) -> Solution:
     slopes = whitened.T @ root
     squares = system.y_squares - squared_norms(whitened)
     if system.settings.alpha:
-        squares -= (slopes * slopes) @ penalty
+        squares -= np.vecdot(slopes * penalty, slopes)
     rank, collinear = int(np.count_nonzero(root.diagonal())), np.zeros(n, bool)
     uncertainty = system.uncertainty(root)
     return Solution(slopes, np.maximum(squares, 0), rank, collinear, uncertainty, inflation, root)
@@ -110,12 +110,6 @@ def _confirmed(
             return None
         solution = with_smallest_slopes(system, solution, dependence)._replace(inflation=np.inf)
     return solution if is_precise else _corrected(system, solution, source)
-
-
-def _precision_of(source: RowSource, settings: Settings) -> float:
-    """Return the rounding that must not be fitted. A penalty makes the answer unique anyway."""
-    is_coarse = source.dtype == np.float32 and not settings.alpha
-    return float(np.finfo(np.float32).eps) if is_coarse else EPSILON
 
 
 def _is_full(system: System, solution: Solution) -> bool:
@@ -162,6 +156,7 @@ def _exact_dependence(
     assert root is not None
     square = system.products()[:, : system.width]
     norms, factor = np.sqrt(square.diagonal()[used]), root @ square
+    # Each such column, less its fit by the others, is a direction that should be empty.
     left_out = np.flatnonzero(used & (root.diagonal() == 0))
     relations = root.T @ factor[:, left_out]
     relations[left_out, np.arange(len(left_out))] = -1
@@ -170,13 +165,10 @@ def _exact_dependence(
     noise = noise_along(empty, system.rounding(precision)[used] / norms, error)
     directions = np.zeros((len(empty), system.width))
     directions[:, used] = empty / norms
-    if (
-        (directions @ square * directions).sum(axis=1) > noise**2 + 64 * len(norms) * EPSILON
-    ).any():
-        return None  # Even the products show some length.
-    sums = source.reduce(
-        partial(score_sums, centre=system.centre, directions=directions), operator.add
-    )
-    if (_about_mean(system, *sums) > noise**2).any():
+    squares = (directions @ square * directions).sum(axis=1)
+    if (squares > noise**2 + 64 * len(norms) * EPSILON).any():
+        return None  # Even the products show some length, so the rows need not be read.
+    summarise = partial(score_sums, centre=system.centre, directions=directions)
+    if (_about_mean(system, *source.reduce(summarise, operator.add)) > noise**2).any():
         return None
     return Dependence(norms, factor[:, used] / norms, empty, noise.max(), solution.inflation**-0.5)

@@ -42,6 +42,7 @@ def merged_again(merged: Scatter, seen: Scatter | None, batch: RowSource) -> Sca
     origin, width = merged.mean, len(merged.origin)
     if not isinstance(batch, Block) or (batch.n_rows + width) * width**2 > _MOST_MERGED:
         return merged
+    assert batch.y is not None
     rows = np.hstack([batch.X, batch.y], dtype=np.longdouble) - origin
     weights = np.ones(len(rows)) if batch.weights is None else batch.weights
     earlier = np.empty((0, width))

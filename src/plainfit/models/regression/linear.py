@@ -18,6 +18,7 @@ from plainfit._base.projection import project
 from plainfit._base.roles import Regressor
 from plainfit._base.scatter import Scatter
 from plainfit._base.summary import Summary
+from plainfit._runtime.blas import one_blas_thread
 from plainfit.models.regression import solvers
 from plainfit.models.regression.fitted import SAVED, check_loaded, fitted_attributes
 from plainfit.models.regression.inputs import (
@@ -49,8 +50,8 @@ class LinearRegression(Incremental, Regressor):
         The most steps, or epochs of minibatches.
     tol : float or None, default 1e-10
         At a numeric rate, descent stops when a step improves the cost by less than this share of
-        it. At the automatic rate, it stops when the gradient is this small beside the errors.
-        None takes exactly `max_iter` steps.
+        it. At the automatic rate, it stops when the gradient is this small beside the errors, or
+        smaller. None takes exactly `max_iter` steps.
     batch_size : int, optional
         Descend on shuffled minibatches of this many rows.
     standardize : bool, default False
@@ -155,8 +156,7 @@ class LinearRegression(Incremental, Regressor):
         start = None
         if coef_init is not None or intercept_init is not None:
             start = starting_values(coef_init, intercept_init, source, settings)
-        with solvers.threads_for(source):
-            solver, line, scatter = solvers.fit(source, settings, start)
+        solver, line, scatter = solvers.fit(source, settings, start)
         # With fewer rows than columns, the summary would be a copy of the data.
         is_compact = scatter is not None and source.n_features < min(scatter.count, _WIDEST_KEPT)
         targets = Targets.of(y, len(line.theta))
@@ -183,8 +183,7 @@ class LinearRegression(Incremental, Regressor):
                     "This model was fitted without keeping a summary of its rows, so none can be "
                     "added. Use partial_fit from the first batch on."
                 )
-        with solvers.threads_for(source):
-            return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
+        return self._adopt(*solvers.fit_more(seen, source, settings), names, targets)
 
     def predict(self, X: Any) -> Any:
         """Return predictions of shape (m,) or (m, t); for a Dask collection, lazy ones."""
@@ -258,7 +257,7 @@ class LinearRegression(Incremental, Regressor):
         held_out = checked_block(*validation) if isinstance(validation, tuple) else validation
         if not can_share(data, held_out, len(starts) * len(sizes), settings):
             return None
-        with solvers.threads_for(data):
+        with one_blas_thread():
             return nested_costs(data, order, starts, sizes, held_out, settings)
 
     def _weighted_loss(self, block: Block) -> Array:

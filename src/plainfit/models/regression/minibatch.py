@@ -90,7 +90,7 @@ class Epochs:
             norms = np.concatenate([(part - cost.row_centre) ** 2 @ scales[1:] for part in parts])
         norms = (norms + scales[0]) * (1 if self.weights is None else self.weights)
         smallest_batch = len(self._order) % self.batch_size or self.batch_size
-        return cost.steepest_curvature(scales, 20) + float(norms.max()) / smallest_batch
+        return cost.steepest_curvature(scales) + float(norms.max()) / smallest_batch
 
 
 def descend(cost: RowCost, trail: Trail, settings: Settings) -> None:
@@ -160,7 +160,7 @@ def _automatic_scales(cost: RowCost) -> Array:
     scales = cost.scales.copy()
     if cost.stored_share is None:
         return scales
-    if cost.penalty.any():
+    if cost.is_penalised:
         # The sparse kernel decays all slopes alike, so the steps must use the penalty's units.
         scales[1:] = (scales[1:] > 0) / cost.units / (cost.spread / cost.units).max()
     else:

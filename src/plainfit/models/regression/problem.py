@@ -25,6 +25,11 @@ class Settings(NamedTuple):
     fit_intercept: bool
     random_state: Any
 
+    def precision(self, dtype: np.dtype[Any]) -> float:
+        """Return the rounding that must not be fitted. A penalty makes the answer unique anyway."""
+        is_coarse = dtype == np.float32 and not self.alpha
+        return float(np.finfo(np.float32).eps) if is_coarse else EPSILON
+
 
 class Columns(NamedTuple):
     """The place and spread of the n columns of X, and of the t targets."""
@@ -39,10 +44,9 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, weight: float, count: int, mean: Array, squares: Array, width: int) -> Columns:
         """Describe [X | y], given its centred sums of squares and the width of X."""
-        variance, rounding = squares / weight, 2 * EPSILON * mean
+        variance = squares / weight
         # A column that varies only in its last bit holds rounding errors, not information.
-        with np.errstate(over="ignore"):
-            np.putmask(variance, variance < np.square(rounding, out=rounding), 0)
+        np.putmask(variance, np.sqrt(abs(variance)) <= 2 * EPSILON * abs(mean), 0)
         return cls(weight, count, mean[:width], variance[:width], mean[width:], variance[width:])
 
     @classmethod

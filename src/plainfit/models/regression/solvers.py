@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
-
 import numpy as np
 
 from plainfit._base.blocks import Block, RowSource, as_dense
@@ -20,7 +18,7 @@ from plainfit.models.regression.system import MILD_INFLATION, SMALL_FOR_BLAS, So
 
 AFFORDABLE_SIDE = 4096  # of the square matrix that "auto" is willing to build and invert
 LARGEST_SIDE = 16_384
-_AFFORDABLE_COPY = 1 << 27  # values in a wide X, of which the exact solver makes a centred copy
+_AFFORDABLE_COPY = 1 << 27  # values in a wide X, which the exact solver may have to copy
 _AFFORDABLE_SPARSE_WORK = 2e7
 _MOST_PATIENCE = 5000
 _LEAST_GROUP = 128  # targets
@@ -33,11 +31,6 @@ def wants_descent(settings: Settings, start: Array | None = None) -> bool:
     return settings.solver == "gd" or (settings.solver == "auto" and bool(implied))
 
 
-def threads_for(source: RowSource) -> AbstractContextManager[None]:
-    """Leave the cores to the pool, unless there will be large square matrices for BLAS."""
-    return one_blas_thread(_side_of(source) <= SMALL_FOR_BLAS)
-
-
 def fit(
     source: RowSource, settings: Settings, start: Array | None
 ) -> tuple[str, Line, Scatter | None]:
@@ -46,20 +39,31 @@ def fit(
     if isinstance(source, Block):
         if _descends_on_rows(source, settings, descend):
             return "gd", _descend_on_rows(source, settings, start), None
-        _check_size(source, _side_of(source))
-        if not descend and (line := _without_summary(source, settings)):
-            return "exact", line, None
-        source = as_dense(source)
     elif descend and settings.batch_size:
         raise ValueError(
             "Minibatches need the rows in memory. Leave batch_size as None to fit in one pass."
         )
-    _check_size(source, _side_of(source))
+    side = min(source.n_features, source.n_rows or source.n_features)
+    _check_size(source, side)
+    with one_blas_thread(side <= SMALL_FOR_BLAS):
+        if (
+            isinstance(source, Block)
+            and not descend
+            and (line := _without_summary(source, settings))
+        ):
+            return "exact", line, None
+        return _from_summary(as_dense(source), settings, start)
+
+
+def _from_summary(
+    source: RowSource, settings: Settings, start: Array | None
+) -> tuple[str, Line, Scatter]:
+    descend = wants_descent(settings, start)
     if descend and settings.learning_rate:
         scatter = products_of(source)
         return "gd", descend_on_moments(scatter, source.n_features, settings, start), scatter
     system, solution = exact.solve(source, settings)
-    line = descend_to(system, solution, start) if descend else system.line(solution)
+    line = _descend_to(system, solution, start) if descend else system.line(solution)
     return "gd" if descend else "exact", line, system.scatter
 
 
@@ -69,12 +73,13 @@ def fit_more(
     """Fit to the rows seen before and to these, as `fit` would to all of them."""
     source, width = as_dense(source), source.n_features
     _check_size(source, width)
-    system, solution = exact.solve_more(seen, source, settings)
-    if not wants_descent(settings):
-        return "exact", system.line(solution), system.scatter
-    if settings.learning_rate:
-        return "gd", descend_on_moments(system.scatter, width, settings, None), system.scatter
-    return "gd", descend_to(system, solution, None), system.scatter
+    with one_blas_thread(width <= SMALL_FOR_BLAS):
+        system, solution = exact.solve_more(seen, source, settings)
+        if not wants_descent(settings):
+            return "exact", system.line(solution), system.scatter
+        if settings.learning_rate:
+            return "gd", descend_on_moments(system.scatter, width, settings, None), system.scatter
+        return "gd", _descend_to(system, solution, None), system.scatter
 
 
 def _without_summary(block: Block, settings: Settings) -> Line | None:
@@ -96,11 +101,6 @@ def _by_groups_of_targets(block: Block, settings: Settings) -> Line | None:
 
     groups = [block.y[:, targets] for targets in even_slices(block.y.shape[1], group)]
     return Line.side_by_side(map_tasks(line_for, groups))
-
-
-def _side_of(source: RowSource) -> int:
-    """Return the side of the square matrix that an exact fit needs."""
-    return min(source.n_features, source.n_rows or source.n_features)
 
 
 def _check_size(source: RowSource, side: int) -> None:
@@ -137,7 +137,7 @@ def descend_on_moments(
     return trail.line()
 
 
-def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
+def _descend_to(system: System, solution: Solution, start: Array | None) -> Line:
     """Descend on the moments at the automatic rate, towards the `solution` of `system`."""
     settings = system.settings
     cost = MomentCost(system.scatter, system.width, settings)
@@ -155,7 +155,7 @@ def descend_to(system: System, solution: Solution, start: Array | None) -> Line:
 def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> Line:
     rate, can_solve = settings.learning_rate, _is_affordable(block)
     on_products = start is None and _repays_row_products(block, settings)
-    with one_blas_thread(not on_products):
+    with one_blas_thread(not on_products or block.n_rows <= SMALL_FOR_BLAS):
         cost = (dual.RowProductCost if on_products else RowCost)(block, settings)
         trail = Trail(cost, start)
         if settings.batch_size:
@@ -166,7 +166,8 @@ def _descend_on_rows(block: Block, settings: Settings, start: Array | None) -> L
             steps = _patience(cost, settings, trail.steps) if can_solve else settings.max_iter
             conjugate.descend(cost, trail, settings.tol, steps, can_solve)
     if not rate and can_solve and not trail.converged and trail.steps < settings.max_iter:
-        _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
+        with one_blas_thread(min(block.X.shape) <= SMALL_FOR_BLAS):
+            _take_newtons_step(cost, trail, exact.solve(as_dense(block), settings)[1])
     return _rest(trail, settings)
 
 
@@ -187,7 +188,7 @@ def _take_newtons_step(cost: Cost, trail: Trail, solution: Solution) -> None:
     """Scale a step by the whole curvature, for columns too correlated for gradients alone."""
     columns, slopes = cost.columns, solution.slopes
     theta = np.column_stack([columns.y_mean * cost.fit_intercept, slopes])
-    trail.add(theta, (solution.squares / columns.weight + slopes**2 @ cost.penalty) / 2)
+    trail.add(theta, (solution.squares / columns.weight + cost.penalties(theta)) / 2)
     trail.converged = True
 
 
