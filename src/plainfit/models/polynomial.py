@@ -22,7 +22,7 @@ MOST_TERMS = 2**31 - 1  # also the most values in a sparse result
 MOST_VALUES = 2**33
 MOST_NAMES = 10_000_000
 _SHOWN_TERMS = 12
-_LEAST_TASK, _MOST_TASK = 1 << 19, 1 << 23  # values made
+_LEAST_TASK, _MOST_TASK = 1 << 19, 1 << 22  # values made
 _LEAST_ROWS = 256
 
 
