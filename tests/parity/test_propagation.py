@@ -109,6 +109,35 @@ def test_batches_cut_into_shards_or_pieces_match_the_twin(sizes, batch, rule):
         np.testing.assert_allclose(got, wanted, atol=1e-4 * np.abs(wanted).max(), rtol=1e-4)
 
 
+@pytest.mark.parametrize("batch", [63, 64, 129, 200])
+@pytest.mark.parametrize("sizes", [(130, 193, 81, 5), (257, 65, 129, 33), (128, 49, 16, 1)])
+def test_skipping_silent_units_matches_the_twin(sizes, batch):
+    rng = np.random.default_rng([batch, *sizes])
+    network, rows = Architecture(sizes, Units.RELU, Units.SOFTMAX), batch + 17
+    layers, order = random_layers(rng, sizes), rng.permutation(rows)[None]
+    for layer in layers[:-1]:
+        layer[-1] -= rng.random()  # from half of the units on, to almost none
+    examples = random_examples(rng, rows, sizes, Units.SOFTMAX, rng.choice([0.4, 1]))
+    ours, twin = (run(k, network, layers, examples, order, batch, Rule.SUM) for k in KERNELS)
+    for got, wanted in zip(ours, twin, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-4 * np.abs(wanted).max(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("output", [Units.SOFTMAX, Units.ONE_AGAINST_REST])
+def test_losses_keep_float32_precision_at_every_size(kernel, output):
+    X = np.outer([1, -1], np.logspace(-4, 3, 200)).astype(np.float32).reshape(-1, 1)
+    slopes = np.float32([1, 0.5, 0, 0, 0, -1])
+    examples = Examples(X, np.zeros(1), np.float32([1]), np.zeros(400, np.int32))
+    network, layers = Architecture((1, 6), Units.RELU, output), [np.outer([1, 0], slopes)]
+    losses, *_ = run(kernel, network, layers, examples, np.arange(400)[None], 50, Rule.NONE)
+    z = np.float64(X * slopes)
+    wanted = np.logaddexp.reduce(z, axis=1) - z[:, 0]
+    if output == Units.ONE_AGAINST_REST:
+        wanted = np.logaddexp(0, z).sum(axis=1) - z[:, 0]
+    np.testing.assert_allclose(losses[0], wanted, rtol=5e-7, atol=2e-7)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_a_wild_row_pulls_no_harder_for_being_wilder(kernel, outputs):

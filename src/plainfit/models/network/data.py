@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol, TypeGuard
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from plainfit._kernels.networks import Examples, kernel_array
 from plainfit._runtime.pool import even_slices
 from plainfit.models.network.outliers import clipped
 from plainfit.models.network.scaling import ColumnSums, Scaling, sparse_rows, sum_columns
+
+Pair: TypeAlias = tuple[Any, Any]
 
 _ROWS_IN_A_PIECE, _BYTES_IN_A_PIECE, _RUNS_IN_A_PIECE = 1 << 21, 1 << 26, 1 << 10
 
@@ -88,8 +90,8 @@ class Data(Protocol):
     def pieces(self, rng: np.random.Generator | None) -> Iterator[Rows]:
         """Yield every row once, in pieces that each look like the whole if there is an `rng`."""
 
-    def add_up(self, function: Callable[[Rows], Array]) -> Array:
-        """Sum `function` over the rows, wherever they lie."""
+    def add_up(self, function: Callable[[Rows], Pair]) -> Pair:
+        """Sum both results of `function` over the rows, wherever they lie."""
 
 
 class Rows(NamedTuple):
@@ -121,7 +123,7 @@ class Rows(NamedTuple):
             used = np.concatenate([self.used[runs[run]] for run in order[dealt]])
             yield Rows(self.examples, used).in_row_order()
 
-    def add_up(self, function: Callable[[Rows], Array]) -> Array:
+    def add_up(self, function: Callable[[Rows], Pair]) -> Pair:
         return function(self)
 
     def in_row_order(self) -> Rows:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import add
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import dask
@@ -14,7 +14,7 @@ from plainfit._base.blocks import Block
 from plainfit._base.checks import Array
 from plainfit._base.dask_rows import DaskRows
 from plainfit._base.targets import check_label_vector
-from plainfit.models.network.data import Encoding, Rows, Survey
+from plainfit.models.network.data import Encoding, Pair, Rows, Survey
 
 # Where blocks differ, a piece is a 1/SLICES sample of each of up to MIXED_BLOCKS of them, which are
 # evenly spaced. So rows that are sorted, by label or by anything else, still arrive well mixed.
@@ -81,14 +81,14 @@ class LazyRows:
     ) -> None:
         self._source, self._encoding, self._selection = source, encoding, selection
         self._survey = survey
-        rows, weight = np.broadcast_to(self.add_up(_size), 2)
+        rows, weight = self.add_up(attrgetter("size"))
         if not rows:
             raise ValueError("There are too few rows to hold some out for early_stopping.")
         self.size = int(rows), float(weight)
 
-    def add_up(self, function: Callable[[Rows], Array]) -> Array:
+    def add_up(self, function: Callable[[Rows], Pair]) -> Pair:
         on_block = partial(_apply, function, self._encoding, self._selection)
-        return np.asarray(self._source.reduce(on_block, add))
+        return self._source.reduce(on_block, _added)
 
     def pieces(self, rng: np.random.Generator | None) -> Iterator[Rows]:
         whole = self._source.tasks(self._selection.take)
@@ -110,15 +110,15 @@ class LazyRows:
         return any((sums.between > chance * sums.squares).any() for sums in (inputs, targets))
 
 
-def _size(rows: Rows) -> Array:
-    return np.array(rows.size)
+def _added(first: Pair, second: Pair) -> Pair:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def _apply(
-    function: Callable[[Rows], Array], encoding: Encoding, selection: Selection, block: Block
-) -> Any:
+    function: Callable[[Rows], Pair], encoding: Encoding, selection: Selection, block: Block
+) -> Pair:
     rows = encoding.encode(selection.take(block))
-    return function(rows) if rows.used.size else 0
+    return function(rows) if rows.used.size else (0, 0)
 
 
 def _joined(blocks: list[Block]) -> Block:

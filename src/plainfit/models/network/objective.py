@@ -20,7 +20,7 @@ from plainfit._kernels.networks import (
     kernel_array,
     packed_zeros,
 )
-from plainfit.models.network.data import Data, Rows
+from plainfit.models.network.data import Data, Pair, Rows
 
 _SLICE_SECONDS = 0.03  # how long a kernel runs before Python looks for Ctrl-C and shows progress
 _LONG_STEP = 500_000_000  # weights times rows
@@ -56,19 +56,20 @@ def dot(a: Array, b: Array) -> float:
 
 def mean_loss(architecture: Architecture, weights: Array, data: Data) -> float:
     """Return the weighted mean of the rows' losses, with no penalty."""
-    return float(data.add_up(partial(_sums, architecture, weights, Rule.NONE))[0]) / data.size[1]
+    loss, _ = data.add_up(partial(_sums, architecture, weights, Rule.NONE))
+    return float(loss) / data.size[1]
 
 
 def loss_and_gradient(
     architecture: Architecture, weights: Array, data: Data
 ) -> tuple[float, Array]:
     """Return `mean_loss` and its packed gradient."""
-    means = data.add_up(partial(_sums, architecture, weights, Rule.SUM)) / data.size[1]
-    return float(means[0]), means[1:].astype(np.float32)
+    loss, gradient = data.add_up(partial(_sums, architecture, weights, Rule.SUM))
+    return float(loss) / data.size[1], gradient / data.size[1]
 
 
-def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) -> Array:
-    """Return the summed loss, followed by its gradient if that is wanted."""
+def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) -> Pair:
+    """Return the summed loss, and its gradient if that is wanted."""
     order, weights = rows.used[None], kernel_array(weights, np.float32)
     losses = np.empty(order.shape, np.float32)
     gradient = packed_zeros(architecture.sizes) if rule == Rule.SUM else None
@@ -79,4 +80,4 @@ def _sums(architecture: Architecture, weights: Array, rule: Rule, rows: Rows) ->
     )
     for _ in advance(run, weights, batch_size):
         pass
-    return np.append(losses.sum(dtype=np.float64), () if gradient is None else gradient)
+    return losses.sum(dtype=np.float64), 0 if gradient is None else gradient

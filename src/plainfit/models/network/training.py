@@ -14,6 +14,7 @@ from plainfit._base.blocks import Block, RowSource
 from plainfit._base.checks import Array
 from plainfit._base.splits import split_rows
 from plainfit._kernels.networks import Architecture, pack
+from plainfit._runtime.pool import even_slices
 from plainfit.models.network import lbfgs
 from plainfit.models.network.data import Data, Encoding, Rows, Survey
 from plainfit.models.network.minibatch import STEADY_RATES, Descent, Moments, Schedule
@@ -35,6 +36,7 @@ from plainfit.models.network.scaling import (
 from plainfit.models.network.settings import Settings, count_weights
 
 _ROWS_TO_SPARE = 2  # for each weight: too many to learn by heart
+_CELLS_AT_A_TIME = 1 << 17
 _FEWEST_TRIAL_ROWS, _TRIAL_SHARE = 200, 0.2
 
 
@@ -230,9 +232,12 @@ def _random_weights(sizes: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Glorot's uniform weights, which keep the spread of signals alike from layer to layer."""
     layers: list[Array] = []
     for inputs, units in pairwise(sizes):
-        layer = rng.random((inputs + 1, units), dtype=np.float32)
-        layer -= 0.5
         # With very few columns they are too small to place bends across the data's range.
-        layer *= 2 * max(math.sqrt(6 / (inputs + units)), 0 if layers else 2 / inputs)
+        bound = max(math.sqrt(6 / (inputs + units)), 0 if layers else 2 / inputs)
+        layer = np.empty((inputs + 1, units), np.float32)
+        for rows in even_slices(inputs + 1, _CELLS_AT_A_TIME // units):
+            part = rng.random(dtype=np.float32, out=layer[rows])
+            part -= 0.5
+            part *= 2 * bound
         layers.append(layer)
     return pack([layer[:-1] for layer in layers], [layer[-1] for layer in layers])

@@ -37,7 +37,7 @@ cdef struct Source:
     Rows dense
     const double* offset
     const float* narrow_offset  # the same in float32, or NULL if that would not be exact
-    const float* scale  # NULL for new rows, which are taken in their own order
+    const float* scale
     Py_ssize_t lead, stop  # a shuffled row is asked for `lead` places early; the order's length
     double listed_share  # dense rows are listed while no more than this share of them is not 0
 
@@ -58,7 +58,7 @@ cdef inline Py_ssize_t row_stride(Py_ssize_t width) noexcept nogil:
     return round_up(width, ALIGN) | ALIGN
 
 
-cdef Source source_of(Memory memory, X, offset, Py_ssize_t first_units) except *:
+cdef Source source_of(Memory memory, X, offset) except *:
     cdef Source source
     memset(&source, 0, sizeof(Source))
     source.is_sparse = isinstance(X, tuple)
@@ -75,13 +75,14 @@ cdef Source source_of(Memory memory, X, offset, Py_ssize_t first_units) except *
         source.narrow_offset = <float*> source.offset
     else:
         source.offset = <double*> address(offset)
-    # A listed value costs about twice a tiled one, and as much as 4 vectors of units to list.
-    cdef double vectors = round_up(first_units, ALIGN) // LANES
-    source.listed_share = vectors / (2 * vectors + 4) if source.width >= 64 else 0
     return source
 
 
-cdef void set_scale(Source* source, Memory memory, scale) except *:
+cdef void prepare_to_train(Source* source, Memory memory, scale, Py_ssize_t first_units) except *:
+    """Give a dense source its scale, and decide when its rows are worth listing."""
+    # A listed value costs about twice a tiled one, and as much as 4 vectors of units to list.
+    cdef double vectors = round_up(first_units, ALIGN) // LANES
+    source.listed_share = vectors / (2 * vectors + 4) if source.width >= 64 else 0
     cdef float* offset = <float*> memory.zeros(4 * source.width)
     cdef Py_ssize_t j
     source.scale, source.narrow_offset = <float*> address(scale), offset
@@ -118,7 +119,7 @@ cdef Batch reserve_batch(
     memset(&batch, 0, sizeof(Batch))
     if not source.is_sparse:
         batch.stride = row_stride(source.width)
-        batch.dense = <float*> memory.zeros(4 * rows * batch.stride)
+        batch.dense = <float*> memory.zeros(4 * (rows * batch.stride + ALIGN))
         entries = <Py_ssize_t> (source.listed_share * rows * source.width) + 3 * batch.stride
     if source.is_sparse or source.listed_share:
         batch.by_row = reserve_lists(memory, rows, entries)
@@ -164,22 +165,8 @@ cdef void load_shuffled(
             out[j] *= source.scale[j]
 
 
-cdef inline void load_dense(
-    float* out, Py_ssize_t stride, const Source* source, const int64_t* order, Py_ssize_t start,
-    Py_ssize_t count,
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if order != NULL:
-        for i in range(count):
-            load_shuffled(out + i * stride, source, order, start + i)
-    elif source.narrow_offset != NULL:
-        load(out, stride, &source.dense, start, count, source.narrow_offset)
-    else:
-        load(out, stride, &source.dense, start, count, source.offset)
-
-
 cdef bint gather_listed(
-    Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start, bint is_loaded
+    Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start
 ) noexcept nogil:
     """List the values of dense rows that are not 0. Give up, with False, if there are too many."""
     cdef Py_ssize_t vectors = (source.width + LANES - 1) // LANES, listed = 0, i, v
@@ -189,10 +176,7 @@ cdef bint gather_listed(
     cdef vint columns
     batch.by_row.starts[0] = 0
     for i in range(batch.rows):
-        if is_loaded:
-            row = <const vfloat*> (batch.dense + i * batch.stride)
-        else:
-            load_dense(batch.dense, 0, source, order, start + i, 1)
+        load_shuffled(batch.dense, source, order, start + i)
         columns = (<vint*> LANE_PLACES)[0]
         for v in range(vectors):
             listed += keep_nonzero(values + listed, places + listed, row[v], columns)
@@ -206,21 +190,10 @@ cdef bint gather_listed(
 cdef void gather_dense(
     Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start
 ) noexcept nogil:
-    cdef const Rows* rows = &source.dense
-    # New rows that lie by column are best loaded together.
-    cdef bint is_loaded = order == NULL and rows.column_stride > rows.row_stride
-    if is_loaded:
-        load_dense(batch.dense, batch.stride, source, order, start, batch.rows)
-    batch.is_listed = source.listed_share and gather_listed(batch, source, order, start, is_loaded)
-    if batch.is_listed or is_loaded:
-        return
-    if order == NULL and source.narrow_offset != NULL and (
-        rows.kind == FLOAT32 and rows.column_stride == 4
-    ):  # there is nothing to convert
-        batch.dense = <float*> (rows.data + start * rows.row_stride)
-        batch.stride = rows.row_stride // 4
-    else:
-        load_dense(batch.dense, batch.stride, source, order, start, batch.rows)
+    cdef Py_ssize_t i
+    batch.is_listed = source.listed_share and gather_listed(batch, source, order, start)
+    for i in range(0 if batch.is_listed else batch.rows):
+        load_shuffled(batch.dense + i * batch.stride, source, order, start + i)
 
 
 cdef void gather_sparse(
@@ -228,9 +201,6 @@ cdef void gather_sparse(
 ) noexcept nogil:
     cdef Py_ssize_t listed = 0, first, length, i
     batch.is_listed = True
-    if order == NULL:
-        batch.by_row = Lists(rows.starts + start, rows.places, rows.values)
-        return
     batch.by_row.starts[0] = 0
     for i in range(batch.rows):
         first = rows.starts[order[start + i]]
@@ -263,10 +233,7 @@ cdef void list_by_column(
 cdef void gather(
     Batch* batch, const Source* source, const int64_t* order, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
-    """Fill the batch with rows order[start:start + count].
-
-    With no order it takes those rows themselves, and may be left pointing into the source.
-    """
+    """Fill the batch with rows order[start:start + count]."""
     batch.rows = count
     if source.is_sparse:
         gather_sparse(batch, &source.sparse, order, start)
@@ -274,3 +241,32 @@ cdef void gather(
         gather_dense(batch, source, order, start)
     if batch.is_listed and batch.by_column.starts != NULL:
         list_by_column(batch.by_column, batch.by_row, count, source.width)
+
+
+cdef Batch new_rows(
+    const Source* source, Py_ssize_t start, Py_ssize_t count, float* room
+) noexcept nogil:
+    """Rows in their own order, and with no scale. They go into `room` only if they must change."""
+    cdef const Rows* rows = &source.dense
+    cdef Batch batch
+    memset(&batch, 0, sizeof(Batch))
+    batch.rows, batch.is_listed = count, source.is_sparse
+    batch.dense, batch.stride = room, row_stride(source.width)
+    if source.is_sparse:
+        batch.by_row = source.sparse
+        batch.by_row.starts += start
+    elif needs_no_room(source):
+        batch.dense = <float*> (rows.data + start * rows.row_stride)
+        batch.stride = rows.row_stride // 4
+    elif source.narrow_offset != NULL:
+        load(room, batch.stride, rows, start, count, source.narrow_offset)
+    else:
+        load(room, batch.stride, rows, start, count, source.offset)
+    return batch
+
+
+cdef inline bint needs_no_room(const Source* source) noexcept nogil:
+    return source.is_sparse or (
+        source.narrow_offset != NULL and source.dense.kind == FLOAT32
+        and source.dense.column_stride == 4
+    )

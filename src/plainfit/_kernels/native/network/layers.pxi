@@ -16,7 +16,7 @@ from plainfit._kernels.native.tiles cimport TILE_ROWS, round_up, splat_float, vf
 cdef enum:
     PANEL = 64  # as in networks.py
     FEW_ROWS = 4 * TILE_ROWS  # the results of a product are used while they are in the L1 cache
-    ROWS_UPDATED = 2 * TILE_ROWS
+    FEWEST_TURNED = 64  # rows in a batch, for which skipping zeros repays transposing a gradient
 
 cdef struct Layer:
     Py_ssize_t inputs, units
@@ -105,12 +105,14 @@ cdef void sum_inputs(
     cdef Py_ssize_t stride = layer.outputs.stride, width = part.width, rows = part.bottom - part.top
     cdef const float* panel = weights + panel_start(layer, part.left) + layer.first_input * width
     cdef float* sums = layer.outputs.dense + part.top * stride + part.left
+    cdef Py_ssize_t depth = layer.last_input - layer.first_input
     if inputs.is_listed:
         listed_product(sums, stride, inputs.by_row, part.top, panel, width, rows, width, True)
     else:
-        dense_product(
-            sums, stride, inputs.dense + part.top * inputs.stride, inputs.stride, 1,
-            panel, width, layer.last_input - layer.first_input, rows, width,
+        product(
+            sums, stride,
+            Matrix(inputs.dense + part.top * inputs.stride, inputs.stride, rows, depth),
+            panel, width, width,
         )
 
 
@@ -123,7 +125,7 @@ cdef void forward(
     cdef float* sums = layer.outputs.dense + part.left
     cdef Share few = part[0]
     while few.top < part.bottom:
-        few.bottom = min(few.top + 2 * FEW_ROWS, part.bottom)
+        few.bottom = min(few.top + MASKED_ROWS, part.bottom)
         if inputs != NULL:
             sum_inputs(layer, weights, inputs, &few)
         else:
@@ -171,6 +173,7 @@ cdef void backward(
     """Fill a part of the deltas of the layer below. Dropout divided its outputs by kept_share."""
     cdef Py_ssize_t stride = below.outputs.stride, top = part.top, rows, at, i, v
     cdef Units kind = below.kind
+    cdef Py_ssize_t above = layer.outputs.stride
     cdef Py_ssize_t left = 0, width
     while left < layer.units:
         width = min(<Py_ssize_t> PANEL, layer.padded - left)
@@ -181,11 +184,11 @@ cdef void backward(
         )
         left += PANEL
     while top < part.bottom:
-        rows = min(<Py_ssize_t> 2 * FEW_ROWS, part.bottom - top)
-        dense_product(
+        rows = min(<Py_ssize_t> MASKED_ROWS, part.bottom - top)
+        product(
             below.deltas + top * stride + part.left, stride,
-            layer.deltas + top * layer.outputs.stride, layer.outputs.stride, 1,
-            scratch, part.width, layer.units, rows, part.width,
+            Matrix(layer.deltas + top * above, above, rows, layer.units),
+            scratch, part.width, part.width,
         )
         for i in range(top, top + rows):
             at = i * stride + part.left
@@ -211,17 +214,24 @@ cdef void descend(
     cdef Py_ssize_t start = panel_start(layer, part.left) + layer.first_input * width
     cdef Py_ssize_t bottom = min(part.bottom, layer.last_input - layer.first_input)
     cdef float one = 1
-    cdef float* transposed = scratch + PANEL * ALIGN
+    # Made as deltas.T @ inputs, a gradient fills a narrow layer's lanes, or skips zeros of deltas.
+    cdef Py_ssize_t units = min(width, layer.units - part.left)
+    cdef float* turned = scratch + PANEL * BLOCK
+    cdef Matrix by_unit = Matrix(turned + PANEL * BLOCK, row_stride(batch_rows), units, batch_rows)
+    cdef bint is_turned = layer.is_narrow or (
+        not inputs.is_listed and batch_rows >= FEWEST_TURNED and bottom - top >= 2 * BLOCK
+        and has_many_zeros(Matrix(deltas, stride, batch_rows, units), BLOCK)
+    )
+    cdef Py_ssize_t height = <Py_ssize_t> BLOCK if is_turned else <Py_ssize_t> FEW_ROWS
+    if is_turned and batch_rows:
+        transpose(<float*> by_unit.data, by_unit.stride, deltas, stride, batch_rows, units)
     while top < bottom:
-        rows = min(<Py_ssize_t> (PANEL if layer.is_narrow else ROWS_UPDATED), bottom - top)
-        if layer.is_narrow:
-            dense_product(
-                transposed, PANEL, deltas, 1, stride,
-                inputs.dense + top, inputs.stride, batch_rows, layer.units, rows,
-            )
-            transpose(scratch, ALIGN, transposed, PANEL, layer.units, rows)
-        elif inputs.is_listed:
+        rows = min(height, bottom - top)
+        if inputs.is_listed:
             listed_product(scratch, width, inputs.by_column, top, deltas, stride, rows, width, True)
+        elif is_turned:
+            product(turned, BLOCK, by_unit, inputs.dense + top, inputs.stride, rows)
+            transpose(scratch, width, turned, BLOCK, units, rows)
         else:
             dense_product(
                 scratch, width, inputs.dense + top, 1, inputs.stride,

@@ -44,9 +44,9 @@ cdef void sum_dense(
     cdef Py_ssize_t tiled = layer.tiled if inputs.rows > UNTILED_ROWS else 0, i, j
     # With few rows the wait is for memory, which streams best when few rows of weights are open.
     cdef Py_ssize_t piece = 128 if inputs.rows > FEW_ROWS else 16
-    dense_product(
-        sums, stride, inputs.dense, inputs.stride, 1, layer.weights, layer.step,
-        tiled, inputs.rows, layer.units, piece,
+    product(
+        sums, stride, Matrix(inputs.dense, inputs.stride, inputs.rows, tiled),
+        layer.weights, layer.step, layer.units, piece,
     )
     for i in range(inputs.rows if tiled < layer.inputs else 0):
         for j in range(tiled, layer.inputs):
@@ -60,22 +60,17 @@ cdef void sum_listed(
     float* sums, Py_ssize_t stride, const Given* layer, const Batch* inputs
 ) noexcept nogil:
     cdef Lists rows = inputs.by_row
-    cdef int64_t[2 * BATCH_ROWS] ends  # of the part of each list that can be tiled
-    cdef Py_ssize_t left = 0, width = round_up(layer.units, LANES), i, entry
+    cdef int64_t[2] ends  # of the part of a list that can be read as if padded
+    cdef Py_ssize_t i, entry
     for i in range(inputs.rows):
-        entry = rows.starts[i + 1]
-        while entry > rows.starts[i] and rows.places[entry - 1] >= layer.tiled:
-            entry -= 1
-        ends[2 * i], ends[2 * i + 1] = rows.starts[i], entry
-    while left < width:
-        for i in range(inputs.rows):
-            listed_product(
-                sums + i * stride + left, 0, Lists(&ends[0], rows.places, rows.values), 2 * i,
-                layer.weights + left, layer.step, 1, min(<Py_ssize_t> PANEL, width - left), False,
-            )
-        left += PANEL
-    for i in range(inputs.rows):
-        for entry in range(ends[2 * i + 1], rows.starts[i + 1]):
+        ends[0], ends[1] = rows.starts[i], rows.starts[i + 1]
+        while ends[1] > ends[0] and rows.places[ends[1] - 1] >= layer.tiled:
+            ends[1] -= 1
+        listed_product(
+            sums + i * stride, 0, Lists(&ends[0], rows.places, rows.values), 0,
+            layer.weights, layer.step, 1, round_up(layer.units, LANES), False,
+        )
+        for entry in range(ends[1], rows.starts[i + 1]):
             add_multiple(
                 sums + i * stride, rows.values[entry],
                 layer.weights + rows.places[entry] * layer.step, layer.units,
@@ -165,7 +160,7 @@ cdef class Prediction:
         cdef Py_ssize_t index, inputs, j
         cdef Given* layer
         self.owned, self.memory = [X, offset, coefs, out], Memory()
-        self.source = source_of(self.memory, X, offset, len(intercepts[0]))
+        self.source = source_of(self.memory, X, offset)
         self.out, self.depth, inputs = rows_of(out), len(coefs), self.source.width
         if self.out.count != self.source.count or offset is not None and len(offset) != inputs:
             raise ValueError("The network's arrays do not match each other in shape.")
@@ -244,15 +239,17 @@ cdef class Prediction:
         cdef Memory memory = Memory()
         cdef Py_ssize_t height = min(<Py_ssize_t> BATCH_ROWS, stop - start)
         cdef Py_ssize_t room = height * row_stride(self.widest)
-        cdef Batch empty = reserve_batch(memory, &self.source, height, 0, False), batch
+        cdef Py_ssize_t width = 0 if needs_no_room(&self.source) else row_stride(self.source.width)
+        cdef float* converted = <float*> memory.zeros(4 * height * width)
+        cdef Batch batch
         cdef float* buffers = <float*> memory.zeros(4 * (2 * room + ALIGN * (self.out.width + 1)))
         cdef const Given* last = self.layers + self.depth - 1
         cdef const char* out
         cdef int finite = 1
         with nogil:
             while start < stop:
-                batch, out = empty, self.out.data + start * self.out.row_stride
-                gather(&batch, &self.source, NULL, start, min(height, stop - start))
+                batch = new_rows(&self.source, start, min(height, stop - start), converted)
+                out = self.out.data + start * self.out.row_stride
                 finite &= self.go_forward(&batch, buffers, room)
                 if self.out.kind == FLOAT32:
                     finite &= write_rows(

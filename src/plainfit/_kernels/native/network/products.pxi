@@ -1,8 +1,11 @@
 # Products of matrices whose rows are padded to ALIGN: tiled, listed, or by dot products.
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from plainfit._kernels.native.tiles cimport RESUME, multiply, round_up, splat_float, vfloat
+
+cdef extern from "simd.h" nogil:
+    vfloat interleave(vfloat a, vfloat b, int half)
 
 cdef enum:
     NARROW = 4  # so few columns would waste most of a tile's lanes
@@ -112,30 +115,27 @@ cdef void narrow_product(
             c[i * c_row + j] = sum_of_lanes(sums)
 
 
-cdef inline void interleave_halves(float* out, const float* block) noexcept nogil:
-    """Four of these transpose a block of 16 by 16."""
+cdef inline void interleave_halves(vfloat* out, const vfloat* square) noexcept nogil:
+    """Done once for each bit of a lane's number, this transposes a square of vectors."""
     cdef int i
-    for i in range(128):
-        out[2 * i], out[2 * i + 1] = block[i], block[i + 128]
+    for i in range(LANES // 2):
+        out[2 * i] = interleave(square[i], square[i + LANES // 2], 0)
+        out[2 * i + 1] = interleave(square[i], square[i + LANES // 2], 1)
 
 
-cdef void transpose_block(
+cdef inline void transpose_square(
     float* out, Py_ssize_t out_row, const float* a, Py_ssize_t a_row, Py_ssize_t rows,
     Py_ssize_t columns,
 ) noexcept nogil:
-    cdef float[256] block, spare
-    cdef int i
-    for i in range(16):
-        if i < rows:
-            memcpy(block + 16 * i, a + i * a_row, 64)
-        else:
-            memset(block + 16 * i, 0, 64)
-    for i in range(2):
-        interleave_halves(spare, block)
-        interleave_halves(block, spare)
-    for i in range(16):
+    cdef vfloat[5][LANES] squares
+    cdef int i, turns = 4 if LANES == 16 else 3 if LANES == 8 else 2
+    for i in range(LANES):
+        squares[0][i] = (<const vfloat*> (a + i * a_row))[0] if i < rows else splat_float(0)
+    for i in range(turns):
+        interleave_halves(squares[i + 1], squares[i])
+    for i in range(LANES):
         if i < columns:
-            memcpy(out + i * out_row, block + 16 * i, 64)
+            (<vfloat*> (out + i * out_row))[0] = squares[turns][i]
 
 
 cdef void transpose(
@@ -154,8 +154,9 @@ cdef void transpose(
             for i in range(rows):
                 out[j * out_row + i] = a[i * a_row + j]
         return
-    for i in range(0, rows, 16):
-        for j in range(0, columns, 16):
-            transpose_block(
-                out + j * out_row + i, out_row, a + i * a_row + j, a_row, rows - i, columns - j
+    for i in range(round_up(rows, ALIGN) // LANES):
+        for j in range((columns + LANES - 1) // LANES):
+            transpose_square(
+                out + (j * out_row + i) * LANES, out_row, a + (i * a_row + j) * LANES, a_row,
+                rows - i * LANES, columns - j * LANES,
             )

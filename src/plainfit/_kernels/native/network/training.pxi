@@ -111,11 +111,11 @@ cdef class Run:
         self.steps = len(order) * self.epoch_steps
         self.rates, self.shrinks = <float*> address(update.rates), <float*> address(update.shrinks)
         sizes = architecture.sizes
-        self.source = source_of(self.memory, examples.X, examples.offset, sizes[1])
+        self.source = source_of(self.memory, examples.X, examples.offset)
         if self.source.width != sizes[0] or len(weights) != networks.packed_length(sizes):
             raise ValueError("The network's arrays do not match each other in shape.")
         if not self.source.is_sparse:
-            set_scale(&self.source, self.memory, examples.scale)
+            prepare_to_train(&self.source, self.memory, examples.scale, sizes[1])
         self.plan(sizes, len(weights))
         self.reserve_passes(
             describe_pass(architecture, weights, examples, losses, update, dropout), architecture
@@ -136,7 +136,8 @@ cdef class Run:
         self.sources[0] = self.source
 
     cdef reserve_passes(self, Pass work, architecture):
-        cdef Py_ssize_t rank, scratch = 4 * PANEL * (max(architecture.sizes[1:]) + 2 * FEW_ROWS)
+        cdef Py_ssize_t longest = max(self.batch_size, *architecture.sizes[1:]), rank
+        cdef Py_ssize_t scratch = 4 * PANEL * (row_stride(longest) + 2 * BLOCK)
         cdef Py_ssize_t length = networks.packed_length(architecture.sizes)
         self.passes = <Pass*> self.memory.zeros(self.threads * sizeof(Pass))
         work.rows = self.order

@@ -1,6 +1,6 @@
 # The optimisers: what a stretch of gradient does to the same stretch of weights.
 
-from plainfit._kernels.native.tiles cimport prefetch, splat_float, vfloat
+from plainfit._kernels.native.tiles cimport splat_float, vfloat
 
 cdef extern from "simd.h" nogil:
     vfloat rough_rsqrt(vfloat x)
@@ -45,10 +45,6 @@ cdef void apply_gradient(
     else:
         second = <vfloat*> (step.second + start)
         for v in range(length // LANES):
-            # The next stretch can come from memory while its gradient is being made.
-            prefetch(<float*> (weights + v) + length)
-            prefetch(<float*> (first + v) + length)
-            prefetch(<float*> (second + v) + length)
             g = sums[v] + penalty * weights[v]
             mean = keep * first[v] + (one - keep) * g
             square = keep_square * second[v] + (one - keep_square) * g * g
