@@ -52,6 +52,7 @@ FITS = {
     "200 × 10": (lambda _: generated(200, 10), None, (3, 8)),
     "300,001 × 77 in Fortran order": (lambda _: np.asfortranarray(generated(300_001, 77)), 9, (2,)),
     "301 × 4,999, 90% of variance": (lambda _: generated(301, 4999), 0.9, (2,)),
+    "20,000 × 384 float32, k = 64": (lambda _: generated(20_000, 384, np.float32), 64, (2,)),
     "5,000 × 3,001, k = 10": (lambda _: generated(5000, 3001), 10, (2,)),
 }
 
@@ -85,13 +86,14 @@ def test_transform(race, mnist, rows, target):
     )
 
 
-@pytest.mark.parametrize(("rows", "columns", "batch"), [(10_000, 50, 200), (400, 3000, 100)])
+@pytest.mark.parametrize(("rows", "columns", "batch"), [(10_000, 50, 200), (400, 3000, 100), (1000, 784, 100)])
 def test_partial_fit(race, rows, columns, batch):
     batches = np.split(generated(rows, columns), rows // batch)
 
     def feed(model):
         for rows in batches:
             model.partial_fit(rows)
+        assert len(model.components_) == 10  # plainfit solves when they are first read
         return model
 
     def peer():
@@ -103,6 +105,21 @@ def test_partial_fit(race, rows, columns, batch):
         f"PCA partial_fit, {rows:,} × {columns:,} in batches of {batch}",
         lambda: feed(pf.PCA(10)),
         {"IncrementalPCA": peer},
+        target=2,
+        agree=same_variances,
+        check=captures_as_much,
+    )
+
+
+def test_sparse_rows(race):
+    from scipy.sparse import random_array
+
+    X = random_array((2000, 30_000), density=0.002, format="csr", rng=0)
+    reference = peers(X, 10, False)["scikit-learn"]
+    race(
+        "PCA fit, sparse 2,000 × 30,000, k = 10",
+        lambda: pf.PCA(10).fit(X),
+        {"scikit-learn": reference},
         target=2,
         agree=same_variances,
         check=captures_as_much,

@@ -1,5 +1,7 @@
 """The moments kernel against its twin, and both against NumPy's own covariance."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,29 @@ def test_products_and_squares(width, single):
             kernel.centred_squares(rows, y, weights, shift, offset, squares)
             np.testing.assert_allclose(squares, wanted.diagonal(), atol=height * 1e-13)
             np.testing.assert_allclose(shift + offset, mean)
+
+
+@pytest.mark.parametrize("width", [5, 33, 70, 131])
+@pytest.mark.parametrize("kind", ["double", "single", "bytes"])
+def test_bands_of_mostly_zeros_make_up_the_whole(width, kind):
+    rng = np.random.default_rng(width)
+    X = rng.integers(1, 256, (8500, width)) * (rng.random((8500, width)) < 0.01)
+    X[300:900] = rng.integers(0, 256, (600, width))  # skipping must stop, and start again
+    X[:, 2:4] = 0
+    mean, wanted = expected(X, None)
+    for kernel in KERNELS:
+        products, edges = np.full((width, width), np.nan), [0, 1, width // 2, width - 1, width]
+        for first, end in pairwise(edges):
+            offset, band = np.empty(end), products[:end, :end]
+            if kind == "bytes":
+                assert kernel.byte_products(X[:, :end], np.zeros(end), offset, band, first)
+            else:
+                arrays = np.zeros(end), offset, band
+                kernel.centred_products(X[:, :end], None, None, *arrays, kind == "single", first)
+        tolerance = 1e-6 if kind == "single" else 1e-13
+        np.testing.assert_allclose(products, wanted, atol=tolerance * wanted.max())
+        np.testing.assert_allclose(offset, mean)
+        np.testing.assert_array_equal(products, products.T)
 
 
 @pytest.mark.parametrize("dtype", list("?bBhHiIqQfd"))

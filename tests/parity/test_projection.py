@@ -6,18 +6,19 @@ import pytest
 from plainfit import _kernels
 
 KERNELS = [_kernels.projection, _kernels.twin("projection")]
+SHAPES = [(1, 1), (1, 129), (8, 17), (9, 16), (47, 7), (49, 128), (103, 257), (517, 41)]
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3, 4, 7, 8, 9, 16, 17, 31, 33, 48, 64, 65])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_scores(outputs, dtype):
     rng = np.random.default_rng(outputs)
-    for height, width in [(1, 1), (1, 129), (8, 17), (9, 16), (47, 7), (49, 128), (103, 257)]:
+    for height, width in SHAPES:
         X = rng.integers(0, 99, (height, width)).astype(rng.choice(list("BhqQfd")))
         X = np.asarray(X, order=rng.choice(["C", "F"]))
         centre, offsets = rng.normal(50, 1, width), rng.normal(size=outputs)
         scale = rng.random(width) + 1 if rng.random() < 0.5 else None
-        directions = rng.normal(size=(outputs, width))
+        directions = np.asarray(rng.normal(size=(outputs, width)), order=rng.choice(["C", "F"]))
         wanted = (X - centre) / (1 if scale is None else scale) @ directions.T + offsets
         for kernel in KERNELS:
             for rows, part in [(X, wanted), (X[-1], wanted[-1])]:
@@ -29,8 +30,45 @@ def test_scores(outputs, dtype):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("outputs", [1, 5])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_bad_value_is_noticed_even_under_a_weight_of_zero(kernel, outputs, value):
-    X = np.ones((20, 9))
-    X[19, 8] = value
-    zeros, out = np.zeros((outputs, 9)), np.empty((20, outputs))
-    assert not kernel.project(X, np.zeros(9), None, zeros, np.zeros(outputs), out)
+@pytest.mark.parametrize("order", "CF")
+def test_a_bad_value_is_noticed_even_under_a_weight_of_zero(kernel, outputs, value, order):
+    X = np.zeros((60, 200), order=order)
+    X[59, 199] = value
+    zeros, out = np.zeros((outputs, 200)), np.empty((60, outputs))
+    assert not kernel.project(X, np.zeros(200), None, zeros, np.zeros(outputs), out)
+
+
+@pytest.mark.parametrize("outputs", [3, 40, 70])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_that_are_mostly_zeros(outputs, dtype):
+    rng = np.random.default_rng(outputs)
+    X = rng.random((200, 301)) * (rng.random((200, 301)) < 0.02)
+    X[:12], X[100:150] = 0, 1
+    directions, offsets = rng.normal(size=(outputs, 301)), rng.normal(size=outputs)
+    for kernel in KERNELS:
+        out = np.empty((200, outputs), dtype)
+        assert kernel.project(X, np.zeros(301), None, directions, offsets, out)
+        np.testing.assert_allclose(out, X @ directions.T + offsets, atol=1e3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 7, 8, 9, 17])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("density", [0, 0.003, 0.3])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_sparse_scores(kernel, outputs, index_type, density):
+    if kernel is KERNELS[1]:
+        pytest.importorskip("scipy.sparse")
+    rng = np.random.default_rng(outputs)
+    X = rng.normal(size=(40, 67)) * (rng.random((40, 67)) < density)
+    rows, columns = X.nonzero()
+    values, indices = X[rows, columns], columns.astype(index_type)
+    indptr = rows.searchsorted(np.arange(41)).astype(index_type)
+    directions = np.asarray(rng.normal(size=(outputs, 67)), order=rng.choice(["C", "F"]))
+    offsets, room = rng.normal(size=outputs), np.zeros((35, outputs + 2), rng.choice(["f", "d"]))
+    out = room[:, 1:-1]
+    assert kernel.project_sparse(values, indices, indptr[5:], directions, offsets, out)
+    np.testing.assert_allclose(out, X[5:] @ directions.T + offsets, 1e-6, 1e-12)
+    assert not room[:, [0, -1]].any()
+    if indptr[-1] > indptr[5]:
+        values[-1] = np.nan
+        assert not kernel.project_sparse(values, indices, indptr[5:], directions, offsets, out)

@@ -30,8 +30,7 @@ def centred_squares(
         return kernel(X, y, weights, shift, offset, squares)
 
     def run(part: slice) -> None:
-        own = part if part.stop < width else slice(part.start, None)
-        last = None if own.stop else y
+        own, last = (part, None) if part.stop < width else (slice(part.start, None), y)
         kernel(X[:, part], last, weights, shift[own], offset[own], squares[own])
 
     with one_blas_thread():

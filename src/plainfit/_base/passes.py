@@ -116,13 +116,15 @@ def _fold(
 def _block_products(block: Block, single: bool) -> Scatter:
     count, width = block.X.shape
     in_bytes = width >= WIDE and block.y is None and block.weights is None and _has_bytes(block.X)
+    if count < 512 and width < bands.BAND:
+        return _chunk_products(block, False, in_bytes, single)
     in_bands = width >= _VERY_WIDE or (width >= bands.BAND and count < _TALL * width)
     # A chunk must be long enough to pay for its merge, and short enough to notice Ctrl-C.
     if in_bands:
         rows = min(max(2048, 2 * _MOST_WORK // (width * bands.BAND)), _MOST_BYTE_ROWS)
     else:
         least = max((1 << 18) // width, 2048 * (8 if in_bytes else 1))
-        if count >= 512 and count * width * (width + 32) > _WORTH_TWO_THREADS:
+        if count * width * (width + 32) > _WORTH_TWO_THREADS:
             least = min(least, (count + 1) // 2)
         most = min((1 << 24) // width, 2 * _MOST_WORK // width**2, _MOST_BYTE_ROWS)
         rows = max(least, min(max(count // 8, 8 * width), most))
@@ -224,8 +226,9 @@ def _guess_mean(block: Block) -> Array:
         np.empty(len(guess)),
     )
     guess += offset  # infinity less itself has already made the offset NaN, so this cannot warn
-    counted = X[rows] if weights is None else X[rows][weights[rows] > 0]
-    guess[: X.shape[1]] = keeping_zeros(guess[: X.shape[1]], counted)
+    if (width := X.shape[1]) >= WIDE:
+        counted = X[rows] if weights is None else X[rows][weights[rows] > 0]
+        guess[:width] = keeping_zeros(guess[:width], counted)
     return guess
 
 

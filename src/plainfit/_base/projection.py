@@ -16,8 +16,8 @@ _READ_COST = 8
 _LEAST_TASK, _MOST_TASK = 1 << 22, 1 << 28
 _LEAST_SPARSE_TASK, _MOST_SPARSE_TASK = 1 << 16, 1 << 23  # stored values and rows
 SPARSE_DIRECTIONS = 8  # that the kernel takes in one pass
+_LARGE_MODEL = 1 << 17  # weights
 _SAMPLE_ROWS = 64
-_WORTH_SKIPPING = 48  # columns
 
 
 def project(
@@ -45,6 +45,8 @@ def project(
     scores = np.empty((*X.shape[:-1], outputs), result_dtype(X) if dtype is None else dtype)
     if type(X) is not np.ndarray:
         finite = _score_sparse(X, *affine, scores)
+    elif directions.size > _LARGE_MODEL and _suits_blas(X, directions):
+        finite = _kernels.twin("projection").project(X, *affine, scores)
     elif X.ndim == 1 or X.size * (outputs + _READ_COST) <= _LEAST_TASK:
         finite = _kernels.projection.project(X, *affine, scores)
     else:
@@ -60,9 +62,15 @@ def keeping_zeros(centre: Array, sample: Array) -> Array:
     That is the centre, but 0 for each column with many zeros: they spread it so widely that its
     mean is too small to cost digits.
     """
-    if len(centre) < _WORTH_SKIPPING or 2 * np.count_nonzero(sample[:4]) > sample[:4].size:
+    if 2 * np.count_nonzero(sample[:4]) > sample[:4].size:
         return centre
     return np.where(np.mean(sample == 0, axis=0) >= 1 / 8, 0, centre)
+
+
+def _suits_blas(X: Array, directions: Array) -> bool:
+    """Tell whether the rows are too few to pay for laying out many directions."""
+    least = 1 + directions.flags.c_contiguous  # one row reads such directions as they lie
+    return X.ndim == 2 and len(directions) > 16 and least <= len(X) <= 128
 
 
 def _score_many(

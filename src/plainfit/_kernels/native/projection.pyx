@@ -237,7 +237,8 @@ cdef int by_tiles(const Rows* rows, const Affine* affine, real* out, Memory memo
         for i in range(width):
             shift[i] = <real> affine.centre[i]
         for i in range(strips):
-            lay_out(weights + i * lanes * width, offsets + i * lanes, lanes, affine, i * lanes, shift)
+            first = i * lanes
+            lay_out(weights + first * width, offsets + first, lanes, affine, first, shift)
         while start < rows.count:
             panel.count, left, steps = min(<Py_ssize_t> PANEL_ROWS, rows.count - start), 0, 0
             while left < width:

@@ -16,13 +16,19 @@ from plainfit._base.checks import Array
 from plainfit._base.parameters import make_rng
 from plainfit._base.projection import project
 from plainfit._runtime.blas import one_blas_thread
-from plainfit.models.pca.spectrum import RESOLVED, Request
+from plainfit.models.pca.spectrum import Request
 
 BLOCK = 16  # so many vectors cost little more than reading a dense matrix does
-_LEAST_ITERATED = 256
 _SUITS_KERNEL = range(24, 2048)  # a larger matrix leaves the cache, and LAPACK has threads
-_CLOSE = 1e-4  # residuals of this size leave about 6 digits in the variances
-_ROUNDING = 4e-15  # of the largest value
+_MOST_FOR_ALL = 1000  # beyond this size, LAPACK is the quicker to all of the eigenpairs
+
+# An iteration stops when each residual is this share of its value.
+_LIKE_LAPACK = 1e-11
+_USUAL = 1e-9
+_IN_SINGLE = 1e-5
+_CLOSE = 1e-4  # which still leaves about 6 digits in the values
+_CLEAR = 1e-4  # of the largest value: below this, the tolerance no longer follows a value down
+_EMPTY = 1e-21  # of the trace: nor below this, so that mere rounding ends an iteration at once
 
 
 class Operator(NamedTuple):
@@ -54,36 +60,34 @@ def every(matrix: Array) -> tuple[Array, Array]:
 
 
 def enough(matrix: Array, request: Request) -> tuple[Array, Array]:
-    """Return at least the eigenpairs asked for, to the request's tolerance."""
+    """Return at least the eigenpairs asked for, by whichever way should be the quickest."""
     size, wanted = len(matrix), request.n_components
     if isinstance(wanted, float):
         return _directly(matrix, size, wanted)
-    if wanted and size >= _LEAST_ITERATED:
+    if wanted and size > (room := _room(wanted, BLOCK)):
         operator = Operator(lambda rows: project(matrix, rows).T, size, matrix.trace(), size**2)
-        room, budget = _room(wanted, BLOCK), _cost_directly(size, wanted)
-        if 2.5 * (room * _cost_of_row(operator, room) + _cost_directly(room, wanted)) < budget:
-            found = _by_iterating(operator, request, budget)
-            if found:
-                return found
+        cycle = room * _cost_of_row(operator, room) + _cost_directly(room, wanted)
+        budget = _cost_directly(size, wanted)
+        if 2.5 * cycle < budget and (found := _by_iterating(operator, request, budget)):
+            return found
     return _directly(matrix, min(wanted or size, size))
 
 
 def _directly(matrix: Array, count: int, share: float = np.inf) -> tuple[Array, Array]:
+    """Return at least `count` eigenpairs, or those that make up a share of the trace."""
     size = len(matrix)
-    if (
-        size in _SUITS_KERNEL
-        and (min(count / size, share) < 1 or size <= 1000)
-        and matrix.trace() > 0
-    ):
-        values, vectors = np.empty(count), np.empty((count, size))
-        matrix = np.ascontiguousarray(matrix, np.float64)
-        count = _kernels.eigenpairs.largest(matrix, share, values, vectors)
-        values, vectors = values[:count], vectors[:count]
-        slant = vectors @ vectors.T - np.eye(count)
-        worst = np.abs(slant).max() if count else np.inf
-        if worst < 1e-7:  # one step squares it
-            return values, vectors if worst < 1e-12 else vectors - slant / 2 @ vectors
-    return every(matrix)
+    is_all = count == size and share >= 1
+    if size not in _SUITS_KERNEL or (is_all and size > _MOST_FOR_ALL) or not matrix.trace() > 0:
+        return every(matrix)
+    values, vectors = np.empty(count), np.empty((count, size))
+    matrix = np.ascontiguousarray(matrix, np.float64)
+    count = _kernels.eigenpairs.largest(matrix, share, values, vectors)
+    values, vectors = values[:count], vectors[:count]
+    slant = vectors @ vectors.T - np.eye(count)
+    worst = np.abs(slant).max() if count else np.inf
+    if not worst < 1e-7:  # tied values are left to LAPACK
+        return every(matrix)
+    return values, vectors if worst < 1e-12 else vectors - slant / 2 @ vectors  # which squares it
 
 
 def singular(rows: Array) -> tuple[Array, Array, Array]:
@@ -111,8 +115,10 @@ def spanning(operator: Operator, request: Request) -> Array:
     while len(found) < wanted:
         fewer = request._replace(n_components=wanted - len(found))
         values, vectors = _by_iterating(rest, fewer) or every(rest.multiply(np.eye(size)))
-        clear = np.count_nonzero(values > RESOLVED * abs(values[0])) or len(values)
-        fresh = vectors[: min(int(clear), wanted - len(found))]
+        clear = int(np.count_nonzero(values > _CLEAR * abs(values[0])))
+        if not clear or request.single:  # in float32 the faint ones are lost anyway
+            clear = wanted
+        fresh = vectors[: min(clear, wanted - len(found))]
         found = np.linalg.qr(np.vstack([found, fresh]).T)[0].T if len(found) else fresh
     return found
 
@@ -140,16 +146,14 @@ def _by_iterating(
 
     With no budget there is no other way, so a slow iteration may stop once it is close.
     """
+    aim = _IN_SINGLE if request.single else _LIKE_LAPACK if budget else _USUAL
     with one_blas_thread():
         for found in _lanczos(operator, request):
             values, block = found.values, operator.block
             is_slow = budget is None and found.rows > 2 * _room(len(values), block)
-            tolerance = _CLOSE if is_slow else request.tolerance
+            tolerance = _CLOSE if is_slow else aim
             if found.error <= tolerance:
-                # A block sees no more of a set of equal values than it has rows.
-                tied = values[block - 1 :] > (1 - 10 * tolerance) * values[: 1 - block]
-                above = values[block - 1 :] > (1 + tolerance) * values[-1] + RESOLVED * values[0]
-                if (tied & above).any():
+                if _may_hide_more(values, block, tolerance):
                     return _by_iterating(operator._replace(block=2 * block), request, budget)
                 return values * operator.trace, found.turns @ found.basis
             # The error falls at least as fast as it has so far, but is slow to start.
@@ -158,6 +162,13 @@ def _by_iterating(
             if budget and is_under_way and found.cost * max(times_more, 0.5) > budget:
                 break
     return None
+
+
+def _may_hide_more(values: Array, block: int, tolerance: float) -> bool:
+    """A block sees no more of a set of equal values than it has rows."""
+    firsts, lasts = values[: 1 - block], values[block - 1 :]
+    blur = tolerance * (firsts + _CLEAR * values[0] + _EMPTY)
+    return bool(((firsts - lasts < 10 * blur) & (lasts - values[-1] > blur)).any())
 
 
 def _lanczos(operator: Operator, request: Request) -> Iterator[_Estimate]:
@@ -184,13 +195,12 @@ def _lanczos(operator: Operator, request: Request) -> Iterator[_Estimate]:
         cost += block * _cost_of_row(operator, used)
         is_full = used + block > room
         kept = count + (used - count) // 3 if is_full else count
-        if is_full or (
-            used > count + 2 * block and cost > checked + 2 * _cost_directly(used, kept)
-        ):
+        check = _cost_directly(used, kept)
+        if is_full or (used > count + 2 * block and cost > checked + 2 * check):
             values, turns = _directly(small[:used, :used], kept)
-            checked = cost = cost + _cost_directly(used, kept)
+            checked = cost = cost + check
             residuals = np.linalg.norm(turns[:count, newest] @ (image @ ahead.T), axis=1)
-            floor = _ROUNDING * abs(values[0]) / request.tolerance + 1e-300
+            floor = _CLEAR * abs(values[0]) + _EMPTY
             error = float((residuals / (abs(values[:count]) + floor)).max())
             yield _Estimate(values[:count], turns[:count], basis[:used], error, rows, cost)
         if is_full:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plainfit._base.blocks import Block
-from plainfit._base.checks import Array, check_finite, is_sparse
+from plainfit._base.checks import Array, check_finite, is_sparse, raise_non_finite
 from plainfit._base.projection import SPARSE_DIRECTIONS, project
 from plainfit.models.pca import eigen
 from plainfit.models.pca.spectrum import Columns, Request, Spectrum
@@ -15,8 +15,9 @@ from plainfit.models.pca.spectrum import Columns, Request, Spectrum
 _FAR = 30  # standard deviations: a larger mean would cost the products digits
 
 
-def by_iteration(block: Block, columns: Columns, request: Request, dtype: Any) -> Spectrum:
-    """Find the components of dense or CSR rows, multiplying in `dtype`."""
+def by_iteration(block: Block, columns: Columns, request: Request) -> Spectrum:
+    """Find the components of dense or CSR rows."""
+    dtype = np.float32 if request.single else np.float64
     X, mean = _near_zero(block, columns, dtype)
     scale, weights = columns.scale, block.weights
     roots = np.ones(block.n_rows) if weights is None else np.sqrt(weights)
@@ -25,7 +26,7 @@ def by_iteration(block: Block, columns: Columns, request: Request, dtype: Any) -
         turned, cost, at_once = X.T.tocsr(), 24 * X.size + 100 * sum(X.shape), SPARSE_DIRECTIONS
     else:
         # Each pass waits for memory, so more vectors in it come cheap.
-        is_many = (request.n_components or 0) > eigen.BLOCK and dtype == np.float32
+        is_many = (request.n_components or 0) > eigen.BLOCK and request.single
         turned, cost, at_once = X.T, 3 * X.size, eigen.BLOCK * (2 if is_many else 1)
 
     # The mean comes off on the shorter side, where that is cheap.
@@ -47,7 +48,7 @@ def by_iteration(block: Block, columns: Columns, request: Request, dtype: Any) -
     there, back = (to_rows, to_columns) if is_tall else (to_columns, to_rows)
     trace = float(columns.squares.sum())
     operator = eigen.Operator(lambda rows: back(there(rows)), min(X.shape), trace, cost, at_once)
-    vectors = eigen.spanning(operator, request._replace(tolerance=max(request.tolerance, 1e-9)))
+    vectors = eigen.spanning(operator, request)
     squares, rotation, across = eigen.singular(np.asarray(there(vectors), np.float64))
     return Spectrum(columns, squares, rotation @ vectors if is_tall else across, "randomized")
 
@@ -82,5 +83,9 @@ def sparse_columns(block: Block, standardize: bool) -> Columns:
     zeros = np.where(full, 0, total - np.bincount(places, stored, width))
     shifted = np.bincount(places, stored * (X.data - origin[places]), width)
     mean = origin + (shifted - zeros * origin) / total
-    squares = np.bincount(places, stored * (X.data - mean[places]) ** 2, width)
-    return Columns.of(total, rows, mean, squares + zeros * mean**2, standardize)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = np.bincount(places, stored * (X.data - mean[places]) ** 2, width)
+        squares += zeros * mean * mean
+        if not squares.sum() < np.inf:
+            raise_non_finite(X)
+    return Columns.of(total, rows, mean, squares, standardize)

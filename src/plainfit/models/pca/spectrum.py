@@ -24,11 +24,7 @@ class Request(NamedTuple):
     n_components: int | float | None  # a count, a share of the variance, or all
     standardize: bool
     random_state: Any
-    tolerance: float = 1e-11  # of an iteration: its residuals over its eigenvalues
-
-    def in_single(self) -> Request:
-        """Ask for no more than products in float32 can give."""
-        return self._replace(tolerance=1e-5)
+    single: bool = False  # whether the products are summed partly in float32
 
     def is_light(self, rows: int | None, width: int) -> bool:
         """Tell whether what is left to BLAS and LAPACK is too little to be worth their threads."""
@@ -89,14 +85,14 @@ class Spectrum(NamedTuple):
     def kept(self, request: Request) -> int:
         return request.how_many(self.squares, self.columns.squares.sum(), self.columns.available)
 
-    def resolves(self, request: Request, single: bool = False) -> bool:
+    def resolves(self, request: Request) -> bool:
         """Tell whether products were accurate enough for the components that will be kept."""
         # Centred rows span one dimension fewer than their number: the rest are known to be empty.
         real = min(self.kept(request), len(self.squares), self.columns.rows - 1)
         if real < 1:
             return True
         largest = self.squares[0]
-        if not single:
+        if not request.single:
             return bool(self.squares[real - 1] > RESOLVED * largest)
         # Rounding follows the size of a component's own columns, often far below the largest.
         spread = self.axes[:real] ** 2 @ self.columns.squares if len(self.axes) >= real else largest

@@ -25,10 +25,11 @@ _WORTH_A_SAMPLE = 200  # rows a column
 
 def by_covariance(source: RowSource, request: Request, refine: bool) -> tuple[Spectrum, Scatter]:
     """One pass for the products; with `refine`, another for what they cannot resolve."""
-    if _may_try_single(source, request):
+    coarse = request._replace(single=True)
+    if _may_try_single(source, coarse):
         scatter = products_of(source, single=True)
-        spectrum = decompose(scatter, request.in_single())
-        if spectrum.resolves(request, single=True):
+        spectrum = decompose(scatter, coarse)
+        if spectrum.resolves(coarse):
             return spectrum, scatter
     scatter = products_of(source)
     spectrum = decompose(scatter, request)
@@ -55,7 +56,7 @@ def _may_try_single(source: RowSource, request: Request) -> bool:
     sample = source.X[:: source.n_rows // (4 * width)]
     if not np.isfinite(sample).all():
         return False
-    return decompose(products_of(Block(sample)), request).resolves(request, single=True)
+    return decompose(products_of(Block(sample)), request).resolves(request)
 
 
 def by_svd(source: RowSource, request: Request) -> tuple[Spectrum, Scatter]:

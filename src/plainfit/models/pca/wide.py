@@ -1,4 +1,4 @@
-"""Components from products of rows with rows, for data with too many columns for a covariance."""
+"""Components of rows in memory that have too many columns for a covariance."""
 
 from __future__ import annotations
 
@@ -17,24 +17,25 @@ from plainfit.models.pca.spectrum import Columns, Request, Spectrum
 
 
 def by_rows(block: Block, request: Request, solver: str, refine: bool) -> Spectrum | None:
-    """Solve by "gram" or "randomized". With `refine`, return None if that is too coarse."""
+    """Solve by "gram" or "randomized". With `refine`, return None if the first is too coarse."""
     if is_sparse(block.X):
-        return by_iteration(block, sparse_columns(block, request.standardize), request, np.float64)
+        return by_iteration(block, sparse_columns(block, request.standardize), request)
     columns = Columns.of(*block.totals(), *spread_of(block), request.standardize)
     spread = columns.squares[columns.squares > 0]
     if not len(spread):
         return Spectrum(columns, np.zeros(0), np.zeros((0, block.n_features)), solver)
 
-    def solve(request: Request, dtype: Any) -> Spectrum:
+    def solve(request: Request) -> Spectrum:
+        dtype = np.float32 if request.single else np.float64
         if solver == "gram":
             return by_gram(_centred(block, columns, dtype), columns, request)
-        return by_iteration(block, columns, request, dtype)
+        return by_iteration(block, columns, request)
 
     if block.dtype == np.float32 and spread.min() > 1e-20 and spread.sum() < 1e30:
-        spectrum = solve(request.in_single(), np.float32)
-        if spectrum.resolves(request, single=True):
+        coarse = request._replace(single=True)
+        if (spectrum := solve(coarse)).resolves(coarse):
             return spectrum
-    spectrum = solve(request, np.float64)
+    spectrum = solve(request)
     return None if refine and solver == "gram" and not spectrum.resolves(request) else spectrum
 
 
