@@ -104,3 +104,14 @@ def test_a_missing_value_is_named_even_where_rows_have_no_weight(rng):
     for given in None, weights:
         with pytest.raises(ValueError, match="row 90, column 7000"):
             model.set_params(solver="auto" if given is None else "gd").fit(X, y, given)
+
+
+@pytest.mark.parametrize("width", [12, 3000])
+@pytest.mark.parametrize("first_weight", [0, 1])
+def test_too_few_rows_determine_no_standard_error(width, first_weight):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(8, width)), rng.normal(size=8), [first_weight] + [1] * 7
+    model = pf.LinearRegression().fit(X, y, weights)
+    assert_array_equal(model.coef_stderr_, np.full(width, np.nan), strict=True)
+    assert np.isnan(model.intercept_stderr_)
+    assert pf.LinearRegression(alpha=1).fit(X, y, weights).coef_stderr_ is None

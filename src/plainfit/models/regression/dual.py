@@ -109,7 +109,7 @@ def solve(block: Block, settings: Settings) -> Line | None:
         shares, slopes = shares + step, slopes + rows.slopes(step)
     squares = (shares * slack * shares).sum(axis=1) * settings.alpha
     collinear = problem.used & (not settings.alpha)
-    return problem.line(Solution(slopes, squares, rank, collinear, None))
+    return problem.line(Solution(slopes, squares, rank, collinear, problem.uncertainty(None)))
 
 
 class RowProductCost(RowCost):

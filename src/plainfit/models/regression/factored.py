@@ -36,7 +36,8 @@ def by_factor(system: System, factor: Array, precision: float) -> Solution:
         solution = Solution(slopes, system.y_squares, 0, used, system.uncertainty(np.zeros((0, n))))
     elif most < varying.shape[1] and (found := _by_rows(system, varying, b)) is not None:
         slopes[:, used] = found
-        solution = Solution(slopes, system.y_squares, most, used & (not settings.alpha), None)
+        collinear = used & (not settings.alpha)
+        solution = Solution(slopes, system.y_squares, most, collinear, system.uncertainty(None))
     else:
         solution = _by_svd(system, varying, b, precision)
     return solution._replace(squares=squared_norms(A @ solution.slopes.T - b))

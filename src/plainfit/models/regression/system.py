@@ -45,11 +45,16 @@ class Problem:
         sizes = np.hypot(self.columns.mean, np.sqrt(self.columns.variance))
         return np.asarray(sizes * (precision * self.columns.weight**0.5))
 
-    def uncertainty(self, root: Array) -> Array | None:
-        """Return the variance of the intercept and slopes, given the inverse's root (r, n)."""
+    def uncertainty(self, root: Array | None) -> Array | None:
+        """Return the variance of the intercept and slopes, given the inverse's root (r, n).
+
+        With too few rows there is no root, and no estimate is determined.
+        """
         if self.settings.alpha:
             return None  # A penalised estimate is biased, so the usual tests do not apply.
         variances = np.full(1 + self.width, np.nan)
+        if root is None:
+            return variances
         if self.settings.fit_intercept:
             reach = root @ self.centre
             variances[0] = reach @ reach + 1 / self.columns.weight
