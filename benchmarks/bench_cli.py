@@ -116,20 +116,50 @@ def test_help(race):
     forget_own_memory(record)
 
 
-@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
-def test_read_table(race, tmp_path, separator, decimal):
-    path = tmp_path / "numbers.csv"
-    measurements(200_000, 19).write_csv(path, separator=separator, decimal_comma=decimal == ",")
+def people(n_rows, letters="abcdefghijklmnop"):
+    """Numbers with gaps, a category, dates, and free text that needs quotation marks."""
+    rng = np.random.default_rng(0)
+    words = pl.Series(["".join(word) for word in rng.choice(list(letters), (3000, 6))])
+    first, *rest = (words.gather(rng.integers(3000, size=n_rows)) for _ in range(4))
+    return measurements(n_rows, 3).with_columns(
+        age=pl.Series(rng.integers(90, size=n_rows)).replace(0, None),
+        town=words.gather(rng.integers(25, size=n_rows)),
+        day=np.datetime64("2000-01-01") + rng.integers(9000, size=n_rows),
+        remark=first + ", " + pl.select(pl.concat_str(rest, separator=" ")).to_series(),
+    )
+
+
+TABLES = {
+    "200,000 x 20 with ',' and '.'": (lambda: measurements(200_000, 19), ",", "."),
+    "200,000 x 20 with ';' and ','": (lambda: measurements(200_000, 19), ";", ","),
+    "100 x 7": (lambda: measurements(100, 6), ",", "."),
+    "1,000 x 8 with text": (lambda: people(1000), ",", "."),
+    "100,000 x 8 with text": (lambda: people(100_000), ",", "."),
+    "100,000 x 8 with Cyrillic text": (lambda: people(100_000, "абвгдежзиклмнопр"), ",", "."),
+}
+
+
+def same_numbers(table, frame):
+    numbers = frame.select_dtypes("number")
+    return np.allclose(table[list(numbers)], numbers, equal_nan=True)
+
+
+@pytest.mark.parametrize("job", TABLES)
+def test_read_table(race, tmp_path, job):
+    make, separator, decimal = TABLES[job]
+    path = tmp_path / "table.csv"
+    make().write_csv(path, separator=separator, decimal_comma=decimal == ",")
     record = race(
-        f"read_table, 200,000 x 20 with {separator!r} and {decimal!r}",
+        f"read_table, {job}",
         ours=lambda: pf.read_table(path),
         peers={
             "pandas": lambda: import_module("pandas").read_csv(path, sep=separator, decimal=decimal)
         },
-        check=lambda ours, theirs: np.allclose(ours, theirs),
-        fallback=False,
+        check=same_numbers,
+        fallback=separator == ";",
     )
-    record.note = "bound by Polars' parser, with finding the layout and copying to NumPy on top"
+    if "text" in job:
+        record.note = "Python strings are made when a column is used, as by pandas with PyArrow"
 
 
 def test_file_larger_than_memory(race, tmp_path):

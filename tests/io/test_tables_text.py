@@ -243,6 +243,13 @@ class TestBlocks:
         table = read("t,x\n" + "town,2\n" * n_rows + f"Total,{2 * n_rows}\n")
         assert table["x"].tolist() == [2] * n_rows
 
+    @pytest.mark.parametrize("n_rows", range(440, 465))
+    def test_a_footer_is_judged_by_the_rows_above_it(self, read, monkeypatch, n_rows):
+        monkeypatch.setattr(delimited, "BLOCK_BYTES", 3200)
+        rows = "t,x\n" + "Mean,1\nTown,2\n" * (n_rows // 2) + "Town,3\n" * (n_rows % 2)
+        assert len(read(rows + "\nChecked by Ann\n")) == n_rows
+        assert len(read(rows + "Town,1\nMean,9\n")) == n_rows + 2
+
     def test_a_last_rating_of_average_is_data(self, read):
         assert len(read("rating,x\n" + "Good,1\nAverage,2\n" * 40)) == 80
 

@@ -57,11 +57,13 @@ cdef inline uint64_t non_digits(uint64_t digits) noexcept nogil:
     return (digits + every_byte(0x76) | digits) & every_byte(0x80)
 
 
-cdef inline uint64_t value_of(uint64_t digits) noexcept nogil:
-    """Join neighbours into numbers of two digits, then four, then eight."""
-    digits = (digits * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FFULL
-    digits = (digits * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFFULL
-    return digits * (10000ULL << 32 | 1) >> 32
+cdef inline uint32_t value_of_four(uint32_t digits) noexcept nogil:
+    """Join neighbours into numbers of two digits, and those into one."""
+    return ((digits * (10 << 8 | 1) >> 8) & 0x00FF00FF) * (100 << 16 | 1) >> 16
+
+
+cdef inline int value_of(uint64_t digits) noexcept nogil:
+    return 10_000 * value_of_four(digits) + value_of_four(digits >> 32)
 
 
 cdef inline uint64_t is_nonzero(uint64_t bits) noexcept nogil:
@@ -91,14 +93,14 @@ cdef inline uint64_t read_short(
     cdef uint64_t faults = mark & before | (digits ^ every_byte(point ^ ord("0"))) & at_mark
     faults |= (size - 1 | size - 1 - is_marked) >> 3
     digits = (digits & before) << 8 | digits & ~(before | at_mark)
-    out[0] = <double> <int> value_of(digits) / <int> value_of(mark | (1 - is_marked) << 56)
+    out[0] = <double> value_of(digits) / value_of(mark | (1 - is_marked) << 56)
     return (1 + 2 * is_marked) & (is_nonzero(faults) - 1)
 
 
 cdef inline bint read_byte(uint32_t word, uint32_t size, uint8_t* out) noexcept nogil:
     """Read up to four digits likewise, and tell whether they are a number up to 255."""
     cdef uint32_t digits = (word ^ 0x30303030) << (32 - 8 * size & 31)
-    cdef uint32_t number = ((digits * (10 << 8 | 1) >> 8) & 0x00FF00FF) * (100 << 16 | 1) >> 16
+    cdef uint32_t number = value_of_four(digits)
     out[0] = number
     return not ((digits + 0x76767676 | digits) & 0x80808080U | size - 1 >> 2 | number >> 8)
 

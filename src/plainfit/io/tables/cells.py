@@ -31,7 +31,7 @@ Rows = NDArray[np.int64]
 Readings = dict[str, NDArray[np.float64]]  # A column's numbers, or NaN, with each decimal mark.
 
 _FIRST_CELLS = 2000  # This many settle a column's decimal mark, if they can.
-_JUDGED_CELLS = 64  # Enough to tell clear text without judging a whole block.
+_JUDGED_CELLS = 32  # Enough to tell clear text without judging a whole block.
 _STRAY_SHARE = 0.1
 _FEW_WORDS = 3
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -141,7 +141,7 @@ class CellReader:
     def _first_kind(self, cells: Words) -> Kind | None:
         """Spot clear text and truth values. Whatever may be numbers is judged later, and whole."""
         spread = self._count_present(cells.pick(_evenly(len(cells.codes))))
-        if spread.total() < _JUDGED_CELLS / 4:
+        if spread.total() < _JUDGED_CELLS / 2:
             present = self._strays(cells, np.ones(len(cells.codes), bool))
             spread = self._count_present(cells.pick(present[_evenly(len(present))]))
         if spread and all(word.lower() in _TRUTHS for word in spread):

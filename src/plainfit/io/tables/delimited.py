@@ -21,6 +21,7 @@ from plainfit.io.tables.text import Text
 BLOCK_BYTES = 2 << 20  # The first block settles each column's kind. The others are half as large.
 _COLUMNS_PER_BLOCK = 200
 _LONGEST_CELL = 8
+_SHORT_END = 16  # times less than the first block
 _HINT = re.compile(rb'"?sep=([ -~\t])"?[ \t]*(?=[\r\n]|$)')  # Excel's; not a row of the table.
 
 
@@ -70,12 +71,16 @@ class DelimitedText:
 
     def _data(self) -> Iterator[bytes]:
         """Yield the text from the first row of data on."""
-        above = self._start
+        above, held = self._start, b""
         sizes = chain([self._block_bytes], repeat(self._block_bytes // 2))
         for text in self._text.pieces(sizes):
-            if above < len(text):
-                yield text[above:]
-            above = max(above - len(text), 0)
+            text, above = text[above:], max(above - len(text), 0)
+            # A short end joins the block before it, since a footer is judged by the rows above.
+            if held and _SHORT_END * len(text) > self._block_bytes:
+                yield held
+                held = b""
+            held += text
+        yield held
 
     def _without_footer(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         held, is_whole = next(pieces, None), True

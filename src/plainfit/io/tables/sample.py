@@ -28,6 +28,7 @@ _MOST_RECORDS = 400
 _ENOUGH_BYTES = 32_000  # Cuts a wide file's sample short, but not below the next figure.
 _FEWEST_LINES = 16
 _MAX_SKIPPED_BYTES = 256 << 20
+_JUDGED_WORDS = 12
 _MOST_REMARKS = 5
 _FILLED_LINE = re.compile(rb"[^ \t\r\n,;].*")
 
@@ -129,11 +130,14 @@ class Sample:
         kinds = self._kinds[_index(records)].take(positions, axis=1)
         for column in (kinds == WORD).any(axis=0).nonzero()[0].tolist():
             cells = Words.of(self._records, positions[column])
-            codes = cells.codes[_index(records)]
-            judged = list(set(codes.tolist()))
-            by_code = np.empty(len(cells.spellings), np.uint8)
-            by_code[judged] = list(map(_kind, map(cells.spellings.__getitem__, judged)))
-            kinds[:, column] = by_code[codes]
+            unread = (kinds[:, column] == WORD).nonzero()[0]
+            places = np.arange(len(self._rows))[_index(records)][unread]
+            # Where no cell is a plain number, a few show whether the rest are worth judging.
+            few = set(cells.pick(places[:: len(places) // _JUDGED_WORDS + 1]))
+            if len(unread) < np.count_nonzero(kinds[:, column]) or set(map(_kind, few)) != {WORD}:
+                words = cells.pick(places)
+                judged = {word: _kind(word) for word in set(words)}
+                kinds[unread, column] = list(map(judged.__getitem__, words))
         return kinds
 
     @cached_property
@@ -157,6 +161,4 @@ def _index(records: Sequence[int]) -> slice | Sequence[int]:
 
 
 def _kind(cell: str) -> int:
-    if not cell:
-        return EMPTY
     return _KINDS.get(decimal_marks(cell)) or (MISSING if cell.lower() in MISSING_WORDS else WORD)

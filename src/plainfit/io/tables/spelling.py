@@ -42,7 +42,7 @@ def decimal_marks(cell: str) -> str:
     """Return the decimal marks with which a cell is a number: "", ".", "," or ".,"."""
     if cell.isdecimal():
         return ".,"
-    if (cell[:1].isalpha() and cell[0] not in "iI") or _DATE_OR_TIME.match(cell):
+    if (cell[:1].isalpha() and cell[:3].lower() != "inf") or _DATE_OR_TIME.match(cell):
         return ""  # Only "inf" starts with a letter.
     marks = _kernels.records.decimal_marks
     return marks(cell) or marks(
