@@ -59,7 +59,7 @@ def project_sparse(
     from scipy.sparse import csr_array
 
     stored = slice(indptr[0], indptr[-1])
-    X = csr_array((len(out), directions.shape[1]))
+    X: Any = csr_array((len(out), directions.shape[1]))
     X.data, X.indices, X.indptr = values[stored], indices[stored], indptr - indptr[0]
     with np.errstate(all="ignore"):
         np.add(X @ directions.T, offsets, out=out)
