@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from plainfit._base.checks import Array, as_numbers, check_finite, check_matrix, column_names
+from plainfit._base.checks import Array, check_finite, check_matrix, column_names
 from plainfit._base.parameters import check_bool
 from plainfit._base.roles import Transformer
 from plainfit._base.summary import Summary, count
+from plainfit.io.tables.frames import Coded, as_table
 from plainfit.io.tables.names import find_columns, fold, list_names, suggest, tidy_names
 from plainfit.io.tables.spelling import cell_kind
-from plainfit.io.tables.table import Column, Table, is_text, missing_cells
+from plainfit.io.tables.table import Column, LateText, Table, is_text, made, missing_cells
 
 MAX_CATEGORIES = 1000
 
@@ -39,17 +38,17 @@ def distinct_categories(spellings: Counter[str | None]) -> list[str]:
     return [commonest[key] for key in sorted(commonest, key=lambda key: (fold(key), key))]
 
 
-def category_codes(column: Column, categories: Sequence[str]) -> Array:
+def category_codes(column: Column | LateText, categories: Sequence[str]) -> Array:
     """Return each cell's place among the categories, or a negative number if it has none."""
     if not is_text(column):
-        return np.where(missing_cells(column), _MISSING, _UNKNOWN)
+        return np.where(missing_cells(made(column)), _MISSING, _UNKNOWN)
     places = {category_key(text): place for place, text in enumerate(categories)}
-    cells = column.tolist()
-    codes = {
-        text: _MISSING if text is None else places.get(category_key(text), _UNKNOWN)
-        for text in set(cells)
-    }
-    return np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))
+    cells = Coded.of(column)
+    codes = [
+        _MISSING if text is None else places.get(category_key(text), _UNKNOWN)
+        for text in cells.words
+    ]
+    return cells.spread(np.array(codes, np.int32))
 
 
 class TableEncoder(Transformer):
@@ -84,9 +83,9 @@ class TableEncoder(Transformer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the names and categories of all the columns of X (m, n); y is ignored."""
         names = column_names(X)
-        table = _numbers_as_table(*check_matrix(X)) if names is None else _as_table(X, names)
+        table = _numbers_as_table(*check_matrix(X)) if names is None else as_table(X, names)
         _refuse_gaps(table)
-        counts = [Counter(column.tolist() if is_text(column) else ()) for column in table.arrays]
+        counts = [a.count() if isinstance(a, Coded) else Counter() for a in table.stored]
         return self._fit_counts(names, counts)
 
     def transform(self, X: Any) -> Any:
@@ -97,10 +96,10 @@ class TableEncoder(Transformer):
             table = _numbers_as_table(self._check_rows(X), self._column_names())
         else:
             found = find_columns(self._column_names(), names, numbers=False)
-            table = _as_table(X, [names[position] for position in found])
-        _refuse_gaps(table)
+            table = as_table(X, [names[position] for position in found])
         encoded, faults = self.encode(table)
         for fault, rows in faults.items():
+            _refuse_gaps(table)
             raise ValueError(f"Row {table.rows[rows.argmax()]} has {fault}.")
         return self._wrap_output(np.asarray(encoded), X)
 
@@ -108,7 +107,7 @@ class TableEncoder(Transformer):
         """Return one row, an array of numbers (n,) or a mapping by name, as numbers (k,)."""
         if hasattr(x, "keys"):
             cells = {str(name): np.array([cell], object) for name, cell in dict(x).items()}
-            row: Any = _as_table(cells, list(cells))
+            row: Any = as_table(cells, list(cells))
         else:
             row = self._check_row(x)[None]
         return np.ravel(self.transform(row))
@@ -124,17 +123,21 @@ class TableEncoder(Transformer):
         """
         arrays: list[Column] = []
         faults: dict[str, Array] = {}
-        for (name, column), categories in zip(table.items(), self.categories_, strict=True):
+        for name, column, categories in zip(
+            table.columns, table.stored, self.categories_, strict=True
+        ):
             if categories:
                 codes = category_codes(column, categories)
                 arrays += [codes == code for code in range(self.drop_first, len(categories))]
                 faults[f"no value for {name!r}"] = codes == _MISSING
                 if (unknown := codes == _UNKNOWN).any():
-                    new = str(column[unknown.argmax()])
+                    new = str(made(column)[unknown.argmax()])
                     hint = suggest(new, categories).rstrip(".")
                     faults[f"a new category of {name!r}, such as {new!r} ({hint})"] = unknown
-            elif is_text(column):
-                raise ValueError(f"{first_word(name, column, table.rows)}; it needs a number.")
+            elif isinstance(column, LateText) or is_text(column):
+                raise ValueError(
+                    f"{first_word(name, made(column), table.rows)}; it needs a number."
+                )
             else:
                 arrays.append(column)
                 faults |= number_faults(name, column)
@@ -200,8 +203,11 @@ def number_faults(name: str, column: Column) -> dict[str, Array]:
 
 
 def _refuse_gaps(table: Table) -> None:
-    for name, column in table.items():
-        gaps = missing_cells(column) if is_text(column) else ~np.isfinite(column)
+    for name, column in zip(table.columns, table.stored, strict=True):
+        if isinstance(column, Coded):
+            gaps = column.spread([word is None for word in column.words])
+        else:
+            gaps = ~np.isfinite(made(column))
         if gaps.any():
             place = f"row {table.rows[gaps.argmax()]}, column {name!r}"
             raise ValueError(f"X has a missing (NaN) or infinite value at {place}.")
@@ -210,21 +216,3 @@ def _refuse_gaps(table: Table) -> None:
 def _numbers_as_table(X: Array, names: Sequence[str] | None) -> Table:
     check_finite(X, None)
     return Table(names or [""] * X.shape[1], list(X.T), np.arange(len(X)))
-
-
-def _as_table(frame: Any, names: Sequence[str]) -> Table:
-    if isinstance(frame, Table):
-        return frame.select(names)
-    arrays = [_as_column(name, np.asarray(frame[name])) for name in names]
-    return Table(names, arrays, np.arange(len(arrays[0])))
-
-
-def _as_column(name: str, values: Array) -> Column:
-    cells = values.tolist() if values.dtype.kind in "OU" else []
-    is_word = [isinstance(cell, str) for cell in cells]
-    if not any(is_word):
-        return as_numbers(values, None, f"Column {name!r}")
-    if any(isinstance(cell, Real) and not math.isnan(cell) for cell in cells):
-        raise ValueError(f"X has text among numbers at row {is_word.index(True)}, column {name!r}.")
-    text = [cell.strip() if word else "" for cell, word in zip(cells, is_word, strict=True)]
-    return np.array([cell or None for cell in text], dtype=object)

@@ -40,6 +40,11 @@ class LateText:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def made(column: Column | LateText) -> Column:
+    """Return a column as an array."""
+    return column.array if isinstance(column, LateText) else column
+
+
 def is_text(column: Column | LateText) -> bool:
     """Tell a column of text from one of numbers."""
     return bool(column.dtype == object)
@@ -113,7 +118,7 @@ class Table:
     @cached_property
     def arrays(self) -> tuple[Column, ...]:
         """The columns, as the class describes them."""
-        return tuple(a.array if isinstance(a, LateText) else a for a in self.stored)
+        return tuple(map(made, self.stored))
 
     @property
     def shape(self) -> tuple[int, int]:
