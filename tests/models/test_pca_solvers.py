@@ -122,3 +122,15 @@ def test_partial_fit_replaces_components_that_were_read_or_assigned(rng):
     pca.partial_fit(X[30:60]).components_ = np.eye(2, 4)
     assert_allclose(pca.transform(X), X[:, :2] - X[:60, :2].mean(axis=0))
     assert_is_svd(pca.partial_fit(X[60:]), X, 1e-10)
+
+
+def test_sparse_values_whose_squares_underflow_are_refused():
+    X = np.random.default_rng(0).binomial(1, 0.1, (60, 40)).astype(float)
+    X[:, 0], X[:, 1] = 0, 1e-200  # constant columns have no squares either
+    pca = pf.PCA(2, solver="randomized")
+    assert_allclose(
+        pca.fit(csr_array(X)).explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[:-3:-1]
+    )
+    for faint in (X[:, 2], 1 - X[:, 2]):
+        with pytest.raises(ValueError, match="too small"):
+            pca.fit(csr_array(np.column_stack([X, faint * 1e-200])))

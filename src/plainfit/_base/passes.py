@@ -27,7 +27,8 @@ _WIDE_FOR_QR = 600  # from here, LAPACK's QR is the quicker
 MOST_COLUMNS = 30_000  # whose products take 7 GB
 _MOST_BYTE_ROWS = 1 << 16
 _WORTH_TWO_THREADS = 2e7  # multiplications, counting 32 for each value read
-_TINY = 1e-280  # below this, sums of squares have begun to underflow
+TINY = 1e-280  # below this, sums of squares have begun to underflow
+TOO_SMALL = "A column's differences are too small to compute with. Centre it or scale it up."
 _TOO_LARGE = "The values are too large to compute with. Scale them down."
 
 
@@ -164,11 +165,8 @@ def _chunk_products(block: Block, in_bands: bool, in_bytes: bool, single: bool) 
 
 
 def _refuse_underflow(block: Block, squares: Array) -> None:
-    if squares.min() < _TINY and not _is_representable(block, squares, _TINY):
-        raise ValueError(
-            "The differences within a column are too small to compute with. Centre it or scale "
-            "it up."
-        )
+    if squares.min() < TINY and not _is_representable(block, squares, TINY):
+        raise ValueError(TOO_SMALL)
 
 
 def _is_representable(block: Block, squares: Array, tiny: float) -> bool:

@@ -87,7 +87,7 @@ def _directly(matrix: Array, count: int, share: float = np.inf) -> tuple[Array, 
     worst = np.abs(slant).max() if count else np.inf
     if not worst < 1e-7:  # tied values are left to LAPACK
         return every(matrix)
-    return values, vectors if worst < 1e-12 else vectors - slant / 2 @ vectors  # which squares it
+    return values, vectors if worst < 1e-13 else vectors - slant / 2 @ vectors  # which squares it
 
 
 def singular(rows: Array) -> tuple[Array, Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from plainfit._base.blocks import Block
 from plainfit._base.checks import Array, check_finite, is_sparse, raise_non_finite
+from plainfit._base.passes import TINY, TOO_SMALL
 from plainfit._base.projection import SPARSE_DIRECTIONS, project
 from plainfit.models.pca import eigen
 from plainfit.models.pca.spectrum import Columns, Request, Spectrum
@@ -88,4 +89,8 @@ def sparse_columns(block: Block, standardize: bool) -> Columns:
         squares += zeros * mean * mean
         if not squares.sum() < np.inf:
             raise_non_finite(X)
+    if (flat := squares < TINY).any():
+        suspect = flat[places] & (stored > 0)
+        if (X.data[suspect] != origin[places[suspect]]).any() or zeros[flat & (origin != 0)].any():
+            raise ValueError(TOO_SMALL)
     return Columns.of(total, rows, mean, squares, standardize)
