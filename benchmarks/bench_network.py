@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import warnings
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -241,6 +242,33 @@ def test_prediction(race, pixels, mnist, method, rows, target):
         agree=same,
         target=target,
     )
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "hidden"),
+    [(10, 2_000, (1_000, 500)), (500, 8_000, (100,))],
+)
+def test_prediction_of_other_shapes(race, rows, columns, hidden):
+    X = np.random.default_rng(0).standard_normal((rows, columns), dtype=np.float32)
+    theirs = scikit_learn(
+        X[:10], np.arange(10) % 2, hidden_layer_sizes=hidden, max_iter=1
+    ).setup()()
+    model = pf.MLPClassifier.from_weights(theirs.coefs_, theirs.intercepts_)
+    race(
+        f"Network predict_proba, {rows:,} x {columns:,}, hidden {'-'.join(map(str, hidden))}",
+        lambda: model.predict_proba(X),
+        {"scikit-learn": lambda: theirs.predict_proba(X)},
+        check=partial(np.testing.assert_allclose, atol=1e-4),
+        target=2,
+    )
+
+
+def test_partial_fit(race, pixels, mnist):
+    X, y = pixels[:200], mnist.y_train[:200]
+    theirs = scikit_learn(X, y, hidden_layer_sizes=(128,), max_iter=1).setup()()
+    model = pf.MLPClassifier(batch_size=200, max_iter=1).fit(X, y)
+    peers = {"scikit-learn": lambda: theirs.partial_fit(X, y)}
+    race("Network partial_fit, 200 x 784", lambda: model.partial_fit(X, y), peers, target=2)
 
 
 FIT_ON_REQUEST = """

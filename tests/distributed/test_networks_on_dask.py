@@ -108,3 +108,13 @@ class TestInOneProcess:
         X[25, 1] = np.nan
         with pytest.raises(ValueError, match=r"block 2.*NaN.*row 5, column 1"):
             pf.MLPClassifier().fit(da.from_array(X, 10), np.arange(40) % 2)
+
+
+@pytest.mark.usefixtures("in_this_thread")
+def test_a_huge_value_in_one_block_does_not_silence_its_column(rng):
+    X = rng.normal(size=(900, 3))
+    y, weights = X[:, 0] + np.abs(X[:, 1]), np.arange(900) < 600
+    X[305, 0] = 1e6
+    model = pf.MLPRegressor((64,), solver="lbfgs", max_iter=30, tol=None)
+    model.fit(da.from_array(X, (300, 3)), y, weights)
+    assert model.score(X, y) > 0.95

@@ -55,7 +55,7 @@ class Architecture(NamedTuple):
 
 
 class SparseRows(NamedTuple):
-    """CSR rows that are already shifted and scaled."""
+    """CSR rows, with sorted indices, that are already shifted and scaled."""
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]

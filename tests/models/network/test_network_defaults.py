@@ -45,7 +45,7 @@ def test_early_stopping_outlasts_a_slow_start(rng):
 def test_a_signal_in_the_last_components_is_found(rng):
     Z = rng.normal(size=(4_000, 30))
     X, y = Z * np.geomspace(25, 1, 30), Z[:, -1] + np.sin(2 * Z[:, -2])
-    assert held_out_score(pf.MLPRegressor(max_iter=50), X, y) > 0.8
+    assert held_out_score(pf.MLPRegressor(), X, y) > 0.8
 
 
 def test_tall_logistic_regression_reaches_its_minimum(rng, monkeypatch):

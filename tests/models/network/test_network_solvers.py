@@ -1,5 +1,7 @@
 """Each solver against scikit-learn, and how training stops."""
 
+import signal
+import threading
 import warnings
 
 import numpy as np
@@ -8,6 +10,7 @@ from sklearn import linear_model, neural_network
 
 import plainfit as pf
 from plainfit._base.errors import ConvergenceWarning
+from plainfit.models.network import lbfgs, objective
 
 
 @pytest.fixture
@@ -157,3 +160,47 @@ def test_divergence_is_an_error_that_leaves_the_old_model(noisy):
         with pytest.raises(ValueError, match=r"diverged.*Lower learning_rate"):
             method(X, y)
         np.testing.assert_array_equal(model.predict(X), before)
+
+
+def test_the_direction_is_that_of_bfgs_on_the_latest_secants(rng):
+    root = rng.normal(size=(60, 30))
+    secants, pairs = lbfgs.Secants(30), []
+    for step in range(2 * lbfgs.MEMORY + 5):
+        if step == lbfgs.MEMORY + 2:
+            secants.count, pairs = 0, []
+        move, gradient = rng.normal(size=(2, 30)).astype(np.float32)
+        change = np.float32(root.T @ root @ move)
+        secants.add(move, change)
+        secants.add(move, -change)  # negative curvature is left out
+        pairs.append((np.float64(move), np.float64(change)))
+        inverse = np.eye(30) * (move @ change) / (change @ change)
+        for s, y in pairs[-lbfgs.MEMORY :]:
+            left = np.eye(30) - np.outer(s, y) / (s @ y)
+            inverse = left @ inverse @ left.T + np.outer(s, s) / (s @ y)
+        np.testing.assert_allclose(secants.direction(gradient), -inverse @ gradient, atol=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_long_steps_taken_in_the_background_give_the_same_weights(noisy, monkeypatch, solver):
+    model = pf.MLPClassifier((8,), solver=solver, max_iter=5, tol=None)
+    wanted = model.fit(*noisy).coefs_[0]
+    monkeypatch.setattr(objective, "_LONG_STEP", 0)
+    np.testing.assert_array_equal(model.fit(*noisy).coefs_[0], wanted)
+
+
+def test_ctrl_c_does_not_wait_for_a_long_step():
+    released, ended = threading.Event(), threading.Event()
+
+    class LongRun:
+        done, steps = 0, 1
+
+        def advance(self, seconds):
+            released.wait(0.05)  # until the caller is waiting
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            released.wait(5)
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        list(objective.advance(LongRun(), np.empty(100_000), 30_000))
+    assert not ended.is_set()
+    released.set()

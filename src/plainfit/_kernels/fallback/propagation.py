@@ -1,7 +1,9 @@
 """Forward and back propagation. `plainfit._kernels.networks` describes the arguments' types."""
 
 import time
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ from plainfit._kernels.networks import (
 )
 
 Array = NDArray[Any]
+Layer = list[tuple[slice, Floats]]  # its panels, each with its columns; the last row is the biases
 
 _BLOCK_CELLS = 1 << 20
 _CACHED_CELLS = 1 << 15
@@ -59,7 +62,7 @@ class Run:
         self._X = _as_matrix(examples.X)
         self._weights, sizes = weights, architecture.sizes
         self._gradient = packed_zeros(sizes)
-        self._weight_panels, self._gradient_panels = (
+        self._layers, self._gradients = (
             _panels_by_layer(flat, sizes) for flat in (weights, self._gradient)
         )
         # An update makes a dozen passes, so it takes only what the cache holds at a time.
@@ -94,12 +97,9 @@ class Run:
             inputs[0] = _shifted(inputs[0], offset, np.float32)
             inputs[0] *= scale
         factors = self._dropout_factors(place)
-        # A layer is a matrix, with the biases as its last row.
-        layers = [np.hstack(views) if views[1:] else views[0] for views in self._weight_panels]
-        for index, weights in enumerate(layers):
-            sums = inputs[index] @ weights[:-1]
-            sums += weights[-1]
-            if index < len(layers) - 1:
+        for index, layer in enumerate(self._layers):
+            sums = _sum_inputs(layer, inputs[index])
+            if index < len(self._layers) - 1:
                 inputs.append(_activate(sums, hidden))
                 if factors:
                     inputs[-1] *= factors[index]
@@ -115,11 +115,12 @@ class Run:
             return
 
         deltas *= self._update.gain
-        for index, weights in reversed(list(enumerate(layers))):
+        for index, layer in reversed(list(enumerate(self._layers))):
             deltas *= np.abs(deltas) >= _NEGLIGIBLE
-            _store_gradient(self._gradient_panels[index], inputs[index], deltas)
+            _store_gradient(self._gradients[index], inputs[index], deltas)
             if index > 0:
-                deltas = np.dot(deltas, weights[:-1].T)  # `@` is slow for a lone unit
+                # Not `@`, which is slow for a lone unit.
+                deltas = reduce(iadd, (np.dot(deltas[:, at], panel[:-1].T) for at, panel in layer))
                 if self._dropout is not None:
                     deltas *= factors[index - 1]
                     inputs[index] *= self._dropout.kept_share
@@ -231,18 +232,33 @@ def column_sums(X: Array, origin: Doubles) -> Doubles:
     return result
 
 
-def _panels_by_layer(flat: Floats, sizes: tuple[int, ...]) -> list[list[Floats]]:
-    layers: list[list[Floats]] = [[] for _ in sizes[1:]]
-    for index, _, panel in panels(flat, sizes):
-        layers[index].append(panel)
+def _panels_by_layer(flat: Floats, sizes: tuple[int, ...]) -> list[Layer]:
+    layers: list[Layer] = [[] for _ in sizes[1:]]
+    for index, columns, panel in panels(flat, sizes):
+        layers[index].append((columns, panel))
     return layers
 
 
-def _store_gradient(layer: list[Floats], inputs: Any, deltas: Floats) -> None:
-    products, totals, left = inputs.T @ deltas, np.einsum("ij->j", deltas), 0
-    for panel in layer:
-        columns = slice(left, left := left + panel.shape[1])
-        panel[:-1], panel[-1] = products[:, columns], totals[columns]
+def _sum_inputs(layer: Layer, inputs: Any) -> Floats:
+    sums = np.empty((inputs.shape[0], layer[-1][0].stop), np.float32)
+    for columns, panel in layer:
+        _multiply(inputs, panel[:-1], sums[:, columns])
+    sums += np.concatenate([panel[-1] for _, panel in layer])
+    return sums
+
+
+def _store_gradient(layer: Layer, inputs: Any, deltas: Floats) -> None:
+    totals = np.einsum("ij->j", deltas)
+    for columns, panel in layer:
+        panel[-1] = totals[columns]
+        _multiply(inputs.T, deltas[:, columns], panel[:-1])
+
+
+def _multiply(a: Any, b: Floats, out: Floats) -> None:
+    if isinstance(a, np.ndarray):
+        np.matmul(a, b, out=out)
+    else:
+        out[...] = a @ b
 
 
 def _is_finite(values: Array) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from typing import Any
@@ -33,6 +32,8 @@ def advance(run: Any, weights: Array, batch_size: int) -> Iterator[int]:
         if len(weights) * (batch_size + 32) < _LONG_STEP:
             run.advance(_SLICE_SECONDS)
         else:  # a step cannot be cut short, so wait for it where Ctrl-C is seen
+            from concurrent.futures import ThreadPoolExecutor
+
             helper = ThreadPoolExecutor(1)
             ended = helper.submit(copy_context().run, run.advance, _SLICE_SECONDS)
             helper.shutdown(wait=False)
