@@ -86,7 +86,9 @@ def test_transform(race, mnist, rows, target):
     )
 
 
-@pytest.mark.parametrize(("rows", "columns", "batch"), [(10_000, 50, 200), (400, 3000, 100), (1000, 784, 100)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "batch"), [(10_000, 50, 200), (400, 3000, 100), (1000, 784, 100)]
+)
 def test_partial_fit(race, rows, columns, batch):
     batches = np.split(generated(rows, columns), rows // batch)
 

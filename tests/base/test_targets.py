@@ -55,6 +55,7 @@ def test_labels_are_coded_by_sorted_position(y):
         (["a", "b", None], "missing label at row 2"),
         (["a", np.nan, "b"], "missing label at row 1"),
         (pd.Series(["a", None, "b"]), "missing label at row 1"),
+        (pl.Series(["a", None, "b"]), "missing label at row 1"),
         ([1, "1", 2], "int and str"),
         (["1", 1, 2], "int and str"),
         (["a", "b", "a", "b"], "X has 3 rows, but y has 4"),

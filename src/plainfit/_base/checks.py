@@ -159,8 +159,8 @@ def _from_pandas(frame: Any) -> Array:
 
 def _from_polars(frame: Any, name: str) -> Array:
     # Left alone, polars would turn dates beside numbers into day counts.
-    dtypes = getattr(frame, "dtypes", [])
-    for kind in dict.fromkeys(map(type, dtypes)):
+    kinds: dict[Any, None] = dict.fromkeys(map(type, getattr(frame, "dtypes", [])))
+    for kind in kinds:
         if kind.is_temporal() or kind.is_nested():
             column, dtype = next(pair for pair in frame.schema.items() if type(pair[1]) is kind)
             raise TypeError(f"{name} must hold numbers, but column {column!r} holds {dtype}.")

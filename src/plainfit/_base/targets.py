@@ -16,6 +16,7 @@ from plainfit._base.checks import (
     is_kernel_array,
     is_missing,
 )
+from plainfit._base.distinct import code_objects
 from plainfit._base.errors import DataConversionWarning, recognisable, warn
 from plainfit._base.parameters import check_real
 
@@ -147,20 +148,13 @@ def _distinct_text(y: Any) -> tuple[list[str], Array] | None:
 
     Hashing finds them several times faster than NumPy can convert and sort every row.
     """
-    listed = isinstance(y, (list, tuple)) and y and isinstance(y[0], str)
-    if not listed and (getattr(getattr(y, "dtype", None), "kind", "") != "O" or y.ndim != 1):
+    if isinstance(y, (list, tuple)) and y and isinstance(y[0], str):
+        y = np.fromiter(y, object, len(y))
+    if (coded := code_objects(y)) is None:
         return None
-    try:
-        if hasattr(y, "factorize"):  # pandas, whose text need not be Python strings yet
-            places, distinct = y.factorize(use_na_sentinel=False)
-        else:
-            values = y if listed else as_array(y, "y").tolist()
-            distinct = {label: place for place, label in enumerate(dict.fromkeys(values))}
-            places = np.fromiter(map(distinct.__getitem__, values), np.intp, len(values))
-    except TypeError:  # something that cannot be hashed, and so is no label
-        return None
-    is_text = len(distinct) and all(isinstance(label, str) for label in distinct)
-    return (list(distinct), places) if is_text else None
+    places, distinct = coded
+    is_text = distinct and all(isinstance(label, str) for label in distinct)
+    return (distinct, places) if is_text else None
 
 
 def _code(labels: Array) -> tuple[Array, Array]:

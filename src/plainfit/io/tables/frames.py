@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plainfit._base.checks import Array, as_numbers
+from plainfit._base.distinct import code_cells, code_objects
 from plainfit.io.tables.table import Column, LateText, Table, is_text, made
 
 _FEW_COLUMNS = 16
@@ -30,11 +30,7 @@ class Coded(LateText):
     @classmethod
     def of(cls, column: Column | LateText) -> Coded:
         """Code a column of objects, unless it is coded already."""
-        if isinstance(column, Coded):
-            return column
-        cells = made(column).tolist()
-        places = {word: code for code, word in enumerate(dict.fromkeys(cells))}
-        return cls(np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)), list(places))
+        return column if isinstance(column, Coded) else cls(*code_cells(made(column).tolist()))
 
     def spread(self, values: ArrayLike) -> Array:
         """Turn a value for each word into one for each cell."""
@@ -55,9 +51,8 @@ def as_table(frame: Any, names: Sequence[str]) -> Table:
         columns = [Coded.of(column) if is_text(column) else column for column in table.stored]
         return Table(table.columns, columns, table.rows)
     numbers = {}
-    if (
-        hasattr(frame, "select_dtypes") and len(names) > _FEW_COLUMNS
-    ):  # pandas is slow to hand over columns one at a time.
+    # pandas is slow to hand over columns one at a time.
+    if hasattr(frame, "select_dtypes") and len(names) > _FEW_COLUMNS:
         kinds = dict(zip(frame.columns, frame.dtypes, strict=True))
         usual = [name for name in names if kinds[name] in _USUAL_TYPES]
         numbers = dict(zip(usual, frame[usual].to_numpy().T, strict=True))
@@ -79,15 +74,7 @@ def _as_column(name: str, values: Any) -> Column | Coded:
 
 
 def _code_objects(values: Any) -> Coded | None:
-    with suppress(TypeError):  # What cannot be hashed is no number either, and is refused as such.
-        if hasattr(values, "factorize") and values.dtype.kind == "O":
-            codes, words = values.factorize(use_na_sentinel=False)
-            return Coded(codes, words.tolist())
-        if hasattr(values, "replace_strict") and str(values.dtype) == "String":  # Polars
-            words = values.unique()
-            return Coded(
-                values.replace_strict(words, range(len(words))).to_numpy(), words.to_list()
-            )
-        if (array := np.asarray(values)).dtype.kind in "OU":
-            return Coded.of(array)
-    return None
+    coded = code_objects(values)
+    if coded is None and (array := np.asarray(values)).dtype.kind in "OU":
+        coded = code_objects(array.astype(object, copy=False))
+    return None if coded is None else Coded(*coded)
