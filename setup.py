@@ -38,7 +38,7 @@ DIRECTIVES = {
 
 
 def extensions() -> list[Extension]:
-    headers = [str(path) for pattern in ("*.h", "*.pxd") for path in SOURCE.glob(pattern)]
+    headers = [str(path) for pattern in ("*.h", "*.px[di]") for path in SOURCE.rglob(pattern)]
 
     def extension(name: str, source: Path, flags: list[str]) -> Extension:
         return Extension(

@@ -6,29 +6,24 @@ in the cache, adds them to the gradient. So X is read from memory once, where BL
 
 from libc.string cimport memset
 
-from plainfit._kernels.native.descent_sparse cimport (
-    Column,
-    add_sparse,
-    at,
-    read_ahead,
-    sparse_minibatches,
-)
-from plainfit._kernels.native.descent_table cimport (
-    LOOK_AHEAD,
-    Table,
-    error_of,
-    fetch,
-    table_of,
-    weight_of,
-)
-from plainfit._kernels.native.rows cimport FLOAT64, load_rows
-from plainfit._kernels.native.tiles cimport (
+from plainfit._kernels.native.common.ahead cimport read_ahead, send_for
+from plainfit._kernels.native.common.rows cimport FLOAT64, at, load_rows
+from plainfit._kernels.native.common.tiles cimport (
     VECTOR_BYTES,
     dot,
     lane_sum,
     prefetch,
     splat_double,
     vdouble,
+)
+from plainfit._kernels.native.linear.descent_sparse cimport Column, add_sparse, sparse_minibatches
+from plainfit._kernels.native.linear.descent_table cimport (
+    LOOK_AHEAD,
+    PREFETCH_BYTES,
+    Table,
+    error_of,
+    table_of,
+    weight_of,
 )
 
 import numpy as np
@@ -119,9 +114,9 @@ cdef void add_dense(
             rows[i] = order[start + i] if order else start + i
             if start + i + LOOK_AHEAD < length:
                 later = order[start + i + LOOK_AHEAD] if order else start + i + LOOK_AHEAD
-                fetch(
+                send_for(
                     table.rows.data + later * table.rows.row_stride,
-                    table.width * table.rows.column_stride,
+                    table.width * table.rows.column_stride, PREFETCH_BYTES,
                 )
                 prefetch(table.y + later * table.targets if table.y else table.centre)
         if size == GROUP:
@@ -281,7 +276,7 @@ def stored_sums(X, weights, const double[::1] shift, double[:, ::1] sums):
         memset(&sums[0, 0], 0, 3 * table.width * sizeof(double))
         for row in range(table.count):
             weight = weight_of(&table, row)
-            read_ahead(&table, at(table.starts, row, is_long), is_long)
+            read_ahead(table.values, table.indices, at(table.starts, row, is_long), is_long)
             for p in range(at(table.starts, row, is_long), at(table.starts, row + 1, is_long)):
                 j = at(table.indices, p, is_long)
                 value = table.values[p] - shift[j]

@@ -6,7 +6,7 @@ gives each its vector, and the reflections take those back. The NumPy twin docum
 
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
-from plainfit._kernels.native.tiles cimport (
+from plainfit._kernels.native.common.tiles cimport (
     TILE_VECTORS,
     VECTOR_BYTES,
     dot,
@@ -16,7 +16,7 @@ from plainfit._kernels.native.tiles cimport (
     vdouble,
 )
 
-include "memory.pxi"
+include "common/memory.pxi"
 
 cdef extern from "simd.h" nogil:
     vdouble exceeds(vdouble a, vdouble b)

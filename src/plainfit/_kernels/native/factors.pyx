@@ -6,8 +6,8 @@ triangle so far. The panel is stored by column, so every loop runs along whole v
 
 from libc.math cimport copysign, sqrt
 
-from plainfit._kernels.native.rows cimport Rows, load_columns, rows_of
-from plainfit._kernels.native.tiles cimport (
+from plainfit._kernels.native.common.rows cimport Rows, load_columns, rows_of
+from plainfit._kernels.native.common.tiles cimport (
     VECTOR_BYTES,
     aligned,
     dot,

@@ -10,11 +10,11 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from plainfit._kernels.native.rows cimport FLOAT32, INT8, UINT8, Rows, load_rows, rows_of
-from plainfit._kernels.native.tiles cimport PACKED_BIAS, PACKED_BYTES, real, round_up
+from plainfit._kernels.native.common.rows cimport FLOAT32, INT8, UINT8, Rows, load_rows, rows_of
+from plainfit._kernels.native.common.tiles cimport PACKED_BIAS, PACKED_BYTES, real, round_up
 
-include "memory.pxi"
-include "moments_sums.pxi"
+include "common/memory.pxi"
+include "products/sums.pxi"
 
 cdef enum:
     STAGE_ROWS = 8  # that are converted together, and stay in the L1 cache

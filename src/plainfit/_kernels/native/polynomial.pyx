@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from plainfit._kernels.native.rows cimport Rows, load_columns, rows_of
+from plainfit._kernels.native.common.rows cimport Rows, load_columns, rows_of
 
 import numpy as np
 

@@ -11,7 +11,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, qsort
 from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.lexicon cimport (
+from plainfit._kernels.native.common.bits cimport (
+    count_bits,
+    load_first,
+    lowest_bit,
+    places_of,
+    reverse_bytes,
+)
+from plainfit._kernels.native.text.lexicon cimport (
     GROUP,
     Buffer,
     Entry,
@@ -26,14 +33,13 @@ from plainfit._kernels.native.lexicon cimport (
     entry_of,
     free_words,
     key_of,
-    load,
     make_room,
     number_words,
     open_lexicon,
     reserve,
     slot_of,
 )
-from plainfit._kernels.native.spacing cimport (
+from plainfit._kernels.native.text.spacing cimport (
     IS_INVISIBLE,
     IS_SEPARATOR,
     IS_UNKNOWN,
@@ -51,9 +57,6 @@ import numpy as np
 
 cdef extern from *:
     bint is_ascii "PyUnicode_IS_ASCII" (object text)
-    int lowest_bit "__builtin_ctzll" (uint64_t bits) noexcept nogil
-    int count_bits "__builtin_popcountll" (uint64_t bits) noexcept nogil
-    uint64_t reverse_bytes "__builtin_bswap64" (uint64_t value) noexcept nogil
 
 cdef enum:
     PIECE = 8192  # characters
@@ -65,24 +68,13 @@ cdef enum:
 UNKNOWN, SEPARATOR, LETTER, MARK, UNSPACED, SYMBOL, INVISIBLE = range(IS_INVISIBLE + 1)
 
 
-cdef inline uint64_t letter_mask(const uint8_t* block) noexcept nogil:
-    """Return a bit for each of 64 bytes, set if the byte is not zero."""
-    cdef uint64_t low = 0x7F7F7F7F7F7F7F7FULL, mask = 0, eight
-    cdef int i
-    for i in range(8):
-        eight = load(block + 8 * i, 8)
-        eight = (((eight & low) + low) | eight) & ~low
-        mask |= (eight * 0x0002040810204081ULL) >> 56 << (8 * i)  # gathers the top bits
-    return mask
-
-
 cdef Py_ssize_t find_edges(const uint8_t* spaced, Py_ssize_t size, size_t* edges) noexcept nogil:
     """Write where each word starts and ends, and return the number of words."""
     cdef Py_ssize_t count = 0, block, found, i
     cdef uint64_t letters = 0, carry, changes
     for block in range(size // 64 + 1):
         carry = letters >> 63
-        letters = letter_mask(spaced + 64 * block)
+        letters = ~places_of(spaced + 64 * block, 0)
         changes = letters ^ (letters << 1 | carry)
         found, count = count, count + count_bits(changes)
         # Writing a few too many costs less than a loop whose length cannot be foreseen.
@@ -166,7 +158,7 @@ cdef class WordTable:
         cdef uint64_t[::1] heads = np.empty(count, np.uint64)
         for i in range(count):
             ties[0] = entry_of(&self.lexicon, numbers[i])
-            heads[i] = reverse_bytes(load(ties[0].word, ties[0].size))
+            heads[i] = reverse_bytes(load_first(ties[0].word, ties[0].size))
         places = np.argsort(heads)
         ordered, heads = np.take(numbers, places), np.take(heads, places)
         cdef Py_ssize_t[::1] order = ordered

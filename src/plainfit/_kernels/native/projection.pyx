@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t
 
-from plainfit._kernels.native.rows cimport (
+from plainfit._kernels.native.common.rows cimport (
     FLOAT32,
     Rows,
     columns_of,
@@ -12,7 +12,7 @@ from plainfit._kernels.native.rows cimport (
     rows_of,
     shift_type,
 )
-from plainfit._kernels.native.tiles cimport (
+from plainfit._kernels.native.common.tiles cimport (
     TILE_ROWS,
     TILE_VECTORS,
     VECTOR_BYTES,
@@ -22,7 +22,7 @@ from plainfit._kernels.native.tiles cimport (
     round_up,
 )
 
-include "memory.pxi"
+include "common/memory.pxi"
 
 cdef enum:
     GROUPS = 8  # of a tile's height each
@@ -300,4 +300,4 @@ def project(
     return fill(&rows, &affine, <double*> scores.data) == 1
 
 
-include "projection_sparse.pxi"
+include "products/sparse_scores.pxi"

@@ -2,12 +2,12 @@
 
 from libc.string cimport memcpy
 
-from plainfit._kernels.native.rows cimport Rows, rows_of
-from plainfit._kernels.native.tiles cimport prefetch, round_up, splat_double, vdouble
+from plainfit._kernels.native.common.rows cimport Rows, rows_of
+from plainfit._kernels.native.common.tiles cimport prefetch, round_up, splat_double, vdouble
 
 import numpy as np
 
-include "memory.pxi"
+include "common/memory.pxi"
 include "network/units.pxi"
 include "network/batches.pxi"
 include "network/updates.pxi"

@@ -10,7 +10,8 @@ from libc.math cimport NAN, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
-from plainfit._kernels.native.cells cimport (
+from plainfit._kernels.native.common.bits cimport load, load_first
+from plainfit._kernels.native.text.cells cimport (
     PADDING,
     Cells,
     Source,
@@ -19,7 +20,7 @@ from plainfit._kernels.native.cells cimport (
     split,
     trimmed,
 )
-from plainfit._kernels.native.numerals cimport (
+from plainfit._kernels.native.text.numerals cimport (
     NO_NUMBER,
     POWERS,
     UNMARKED,
@@ -29,7 +30,6 @@ from plainfit._kernels.native.numerals cimport (
     Span,
     every_byte,
     is_nonzero,
-    load,
     read_byte,
     read_number,
     read_short,
@@ -206,11 +206,6 @@ cdef inline size_t size_of(Span cell) noexcept nogil:
     return cell.end - cell.start
 
 
-cdef inline uint64_t head_of(Span cell) noexcept nogil:
-    """Return the first eight bytes, or as many as there are, of which there is at least one."""
-    return load(cell.start) & (~0ULL >> (64 - 8 * min(size_of(cell), <size_t> 8)))
-
-
 cdef Numeral read_any(Span cell, Marks marks, double* out) noexcept nogil:
     return read_number(cell, marks, tens, out)
 
@@ -233,7 +228,7 @@ cdef inline uint8_t kind_of(Span cell) noexcept nogil:
 
 
 cdef inline bint is_missing(Span cell, const Spelling* spelling) noexcept nogil:
-    cdef uint64_t word = head_of(cell), low = word & every_byte(0x7F), known
+    cdef uint64_t word = load_first(cell.start, size_of(cell)), low = word & every_byte(0x7F), known
     cdef uint64_t capitals = low + every_byte(128 - ord("A")) & ~(low + every_byte(127 - ord("Z")))
     cdef int n_matches = 0
     word |= (capitals & ~word & every_byte(0x80)) >> 2
@@ -308,7 +303,8 @@ cdef Py_ssize_t list_words(
         cell = trimmed(cell_at(&cells, record, position))
         size, code = size_of(cell), 0
         if size:
-            key = head_of(cell) * 0x9E3779B97F4A7C15ULL ^ (load(cell.end - 8) if size > 8 else 0)
+            key = load_first(cell.start, size) * 0x9E3779B97F4A7C15ULL
+            key ^= load(cell.end - 8) if size > 8 else 0
             key = (key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> (64 - bits)
             code = cache[key]
             if (

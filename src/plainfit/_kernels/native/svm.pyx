@@ -4,9 +4,10 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from plainfit._kernels.native.cholesky cimport BAND, factorise, substitute
-from plainfit._kernels.native.rows cimport FLOAT64, load_rows, rows_of
-from plainfit._kernels.native.svm_rows cimport (
+from plainfit._kernels.native.common.rows cimport FLOAT64, load_rows, rows_of
+from plainfit._kernels.native.common.tiles cimport dot, multiply, prefetch, real
+from plainfit._kernels.native.linear.cholesky cimport BAND, factorise, substitute
+from plainfit._kernels.native.linear.svm_rows cimport (
     Row,
     Source,
     add_scaled,
@@ -19,9 +20,8 @@ from plainfit._kernels.native.svm_rows cimport (
     score_all_classes,
     sparse_row,
 )
-from plainfit._kernels.native.tiles cimport dot, multiply, prefetch, real
 
-include "memory.pxi"
+include "common/memory.pxi"
 
 QUICK_SWEEPS = True
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.rows cimport (
+from plainfit._kernels.native.common.rows cimport (
     FLOAT32,
     FLOAT64,
     UINT8,
@@ -12,7 +12,7 @@ from plainfit._kernels.native.rows cimport (
     rows_of,
     shift_type,
 )
-from plainfit._kernels.native.tiles cimport prefetch, real, round_up, splat_int, vfloat, vint
+from plainfit._kernels.native.common.tiles cimport prefetch, real, round_up, splat_int, vfloat, vint
 
 cdef extern from "simd.h" nogil:
     int keep_nonzero(float* values, int32_t* kept, vfloat x, vint places)

@@ -10,8 +10,8 @@
 
 from libc.stdint cimport int64_t
 
-from plainfit._kernels.native.barrier cimport Member
-from plainfit._kernels.native.tiles cimport TILE_ROWS, round_up, splat_float, vfloat
+from plainfit._kernels.native.common.barrier cimport Member
+from plainfit._kernels.native.common.tiles cimport TILE_ROWS, round_up, splat_float, vfloat
 
 cdef enum:
     PANEL = 64  # as in networks.py

@@ -7,12 +7,11 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from plainfit._kernels.native.tiles cimport aligned, splat_float, vfloat
+from plainfit._kernels.native.common.bits cimport count_bits, lowest_bit
+from plainfit._kernels.native.common.tiles cimport aligned, splat_float, vfloat
 
 cdef extern from "simd.h" nogil:
     uint64_t nonzero_lanes(vfloat x)
-    int lowest_bit "__builtin_ctzll" (uint64_t bits)
-    int count_bits "__builtin_popcountll" (uint64_t bits)
 
 cdef enum:
     BLOCK = 64  # rows and columns of B

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from plainfit._kernels.native.barrier cimport Member, meet
-from plainfit._kernels.native.tiles cimport prefetch, splat_float, vfloat
+from plainfit._kernels.native.common.barrier cimport Member, meet
+from plainfit._kernels.native.common.tiles cimport prefetch, splat_float, vfloat
 
 cdef struct Pass:
     const Layer* layers

@@ -6,8 +6,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
-from plainfit._kernels.native.rows cimport FLOAT32, FLOAT64, Rows, rows_of
-from plainfit._kernels.native.tiles cimport real, round_up, vfloat
+from plainfit._kernels.native.common.rows cimport FLOAT32, FLOAT64, Rows, rows_of
+from plainfit._kernels.native.common.tiles cimport real, round_up, vfloat
 
 from plainfit._runtime.pool import even_slices, map_tasks, thread_count
 

@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from plainfit._kernels.native.tiles cimport RESUME, multiply, round_up, splat_float, vfloat
+from plainfit._kernels.native.common.tiles cimport RESUME, multiply, round_up, splat_float, vfloat
 
 cdef extern from "simd.h" nogil:
     vfloat interleave(vfloat a, vfloat b, int half)

@@ -15,7 +15,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from plainfit._kernels.native.barrier cimport Barrier, Member, call_off, meet
+from plainfit._kernels.native.common.barrier cimport Barrier, Member, call_off, meet
 
 import time
 

@@ -1,6 +1,12 @@
 # What units do to their sums: activations, slopes and losses. Rows are padded to whole vectors.
 
-from plainfit._kernels.native.tiles cimport VECTOR_BYTES, splat_float, splat_int, vfloat, vint
+from plainfit._kernels.native.common.tiles cimport (
+    VECTOR_BYTES,
+    splat_float,
+    splat_int,
+    vfloat,
+    vint,
+)
 
 cdef extern from "simd.h" nogil:
     vfloat where_less(vfloat a, vfloat b, vfloat yes, vfloat no)

@@ -1,6 +1,6 @@
 # The optimisers: what a stretch of gradient does to the same stretch of weights.
 
-from plainfit._kernels.native.tiles cimport splat_float, vfloat
+from plainfit._kernels.native.common.tiles cimport splat_float, vfloat
 
 cdef extern from "simd.h" nogil:
     vfloat rough_rsqrt(vfloat x)

@@ -6,8 +6,8 @@
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from plainfit._kernels.native.rows cimport Rows, list_lines, move_lines
-from plainfit._kernels.native.tiles cimport (
+from plainfit._kernels.native.common.rows cimport Rows, list_lines, move_lines
+from plainfit._kernels.native.common.tiles cimport (
     PACKED_BIAS,
     TILE_ROWS,
     TILE_VECTORS,

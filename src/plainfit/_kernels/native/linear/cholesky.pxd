@@ -5,8 +5,8 @@
 
 from libc.math cimport fabs, sqrt
 
-from plainfit._kernels.native.svm_rows cimport add_scaled
-from plainfit._kernels.native.tiles cimport dot, multiply
+from plainfit._kernels.native.common.tiles cimport dot, multiply
+from plainfit._kernels.native.linear.svm_rows cimport add_scaled
 
 cdef enum:
     BAND = 32

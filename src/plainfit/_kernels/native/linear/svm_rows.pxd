@@ -5,8 +5,12 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from plainfit._kernels.native.rows cimport Rows
-from plainfit._kernels.native.tiles cimport VECTOR_BYTES, dot, prefetch, splat_double, vdouble
+from plainfit._kernels.native.common.ahead cimport send_for
+from plainfit._kernels.native.common.rows cimport Rows
+from plainfit._kernels.native.common.tiles cimport VECTOR_BYTES, dot, splat_double, vdouble
+
+cdef enum:
+    PREFETCH_BYTES = 320  # of each row
 
 cdef struct Source:
     Py_ssize_t width
@@ -38,25 +42,18 @@ cdef inline Row sparse_row(const Source* source, Py_ssize_t i) noexcept nogil:
     return row
 
 
-cdef inline void send_for(const void* start, Py_ssize_t size) noexcept nogil:
-    # The processor follows on by itself after the first few cache lines.
-    cdef Py_ssize_t line
-    for line in range(min(size // 64 + 2, 5)):
-        prefetch(<const char*> start + 64 * line)
-
-
 cdef inline void announce(const Source* source, Py_ssize_t i) noexcept nogil:
     """Start row i on its way to the cache: the processor cannot guess a shuffled order."""
     if source.centre:
         send_for(
             source.dense.data + i * source.dense.row_stride,
-            source.width * source.dense.column_stride,
+            source.width * source.dense.column_stride, PREFETCH_BYTES,
         )
         return
     cdef Row row = sparse_row(source, i)
-    send_for(row.columns, row.length * sizeof(int32_t))
+    send_for(row.columns, row.length * sizeof(int32_t), PREFETCH_BYTES)
     if row.values:
-        send_for(row.values, row.length * sizeof(double))
+        send_for(row.values, row.length * sizeof(double), PREFETCH_BYTES)
 
 
 cdef inline double gather(

@@ -1,11 +1,10 @@
 # The rows that descent reads, dense or sparse, with what goes with them.
 
-from plainfit._kernels.native.rows cimport Rows, rows_of
-from plainfit._kernels.native.tiles cimport prefetch
+from plainfit._kernels.native.common.rows cimport Rows, rows_of
 
 cdef enum:
     LOOK_AHEAD = 12  # shuffled rows are fetched this many rows before they are needed
-    PREFETCH_BYTES = 1024  # of each row: the processor itself follows a longer one
+    PREFETCH_BYTES = 1024  # of each row
 
 cdef struct Table:
     Py_ssize_t count, width, targets
@@ -54,9 +53,3 @@ cdef inline double error_of(
 
 cdef inline double weight_of(const Table* table, Py_ssize_t row) noexcept nogil:
     return table.weights[row] if table.weights else 1
-
-
-cdef inline void fetch(const void* start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t byte
-    for byte in range(0, min(size + 63, <Py_ssize_t> PREFETCH_BYTES), 64):
-        prefetch(<const char*> start + byte)

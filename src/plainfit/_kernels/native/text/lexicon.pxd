@@ -4,9 +4,8 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcmp, memcpy
 
-
-cdef extern from *:
-    void fetch_soon "__builtin_prefetch" (const void* address) noexcept nogil
+from plainfit._kernels.native.common.bits cimport load_first
+from plainfit._kernels.native.common.tiles cimport prefetch
 
 cdef enum:
     HEADROOM = 4  # one batch is usually followed by others, and growing costs more than space
@@ -82,14 +81,6 @@ cdef inline void free_words(Words* words) noexcept nogil:
     free(words.starts.data)
 
 
-cdef inline uint64_t load(const uint8_t* data, size_t size) noexcept nogil:
-    """Read eight bytes, and keep the first `size` of them."""
-    cdef uint64_t value, one = 1
-    cdef size_t half = 4 * min(size, <size_t> 8)  # C cannot shift by 64 at once
-    memcpy(&value, data, 8)
-    return value & ((one << half << half) - 1)
-
-
 cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
     return (state ^ (state >> 29) ^ value) * 0x9E3779B97F4A7C15ULL
 
@@ -163,16 +154,17 @@ cdef inline bint spells(const Lexicon* lexicon, int32_t number, const Key* key) 
 
 cdef inline Key key_of(const Lexicon* lexicon, const uint8_t* word, size_t size) noexcept nogil:
     """Hash a word, and start its slot on the way to the cache."""
-    cdef uint64_t head = load(word, size), tail = load(word + 8, max(size, <size_t> 8) - 8)
+    cdef uint64_t head = load_first(word, size)
+    cdef uint64_t tail = load_first(word + 8, max(size, <size_t> 8) - 8)
     cdef size_t at = 16
     if size > SHORT_WORD:
         tail = mix(lexicon.seed, tail)
         while at < size:
-            tail = mix(tail, load(word + at, size - at))
+            tail = mix(tail, load_first(word + at, size - at))
             at += 8
         tail |= 1ULL << 63  # a short word's last byte is zero
     cdef Key key = Key(word, size, head, tail, hash_of(lexicon, head, tail))
-    fetch_soon(lexicon.slots + home(lexicon, key.hash))
+    prefetch(lexicon.slots + home(lexicon, key.hash))
     return key
 
 

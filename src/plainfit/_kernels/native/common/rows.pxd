@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuff
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, strchr
 
-from plainfit._kernels.native.tiles cimport real
+from plainfit._kernels.native.common.tiles cimport real
 
 cdef enum Kind:
     FLOAT32, FLOAT64, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64
@@ -56,6 +56,11 @@ cdef inline Rows rows_of(array) except *:
         return rows
     finally:
         PyBuffer_Release(&view)
+
+
+cdef inline Py_ssize_t at(const char* indices, Py_ssize_t place, bint is_long) noexcept nogil:
+    """Read one of a sparse matrix's indices, which have 64 bits if `is_long`, and else 32."""
+    return (<const int64_t*> indices)[place] if is_long else (<const int32_t*> indices)[place]
 
 
 cdef inline Rows columns_of(const Rows* rows, Py_ssize_t start, Py_ssize_t count) noexcept nogil:

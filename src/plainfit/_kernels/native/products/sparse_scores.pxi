@@ -1,26 +1,21 @@
 # Scores of CSR rows.
 
-from libc.stdint cimport int32_t, int64_t
-
-from plainfit._kernels.native.rows cimport INT64
-from plainfit._kernels.native.tiles cimport prefetch, splat_double, vdouble
+from plainfit._kernels.native.common.ahead cimport read_ahead
+from plainfit._kernels.native.common.rows cimport INT64, at
+from plainfit._kernels.native.common.tiles cimport splat_double, vdouble
 
 cdef struct Sparse:
     const double* values
     Rows indices, indptr
 
 
-cdef inline int64_t index_at(const Rows* indices, Py_ssize_t place) noexcept nogil:
-    if indices.kind == INT64:
-        return (<const int64_t*> indices.data)[place]
-    return (<const int32_t*> indices.data)[place]
+cdef inline Py_ssize_t index_at(const Rows* indices, Py_ssize_t place) noexcept nogil:
+    return at(indices.data, place, indices.kind == INT64)
 
 
-cdef inline void read_ahead(const Sparse* rows, Py_ssize_t place) noexcept nogil:
-    """Short rows end in a branch that is hard to predict, which hides the run from the CPU."""
-    prefetch(rows.values + place + 512)
-    prefetch(rows.values + place + 520)
-    prefetch(rows.indices.data + (place + 512) * rows.indices.column_stride)
+cdef inline void start_row(const Sparse* rows, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t first = index_at(&rows.indptr, i)
+    read_ahead(rows.values, rows.indices.data, first, rows.indices.kind == INT64)
 
 
 cdef inline int by_entries(
@@ -35,7 +30,7 @@ cdef inline int by_entries(
         direction = <const double*> (directions.data + k * directions.row_stride)
         for i in range(rows.indptr.width - 1):
             score = offsets[k]
-            read_ahead(rows, index_at(&rows.indptr, i))
+            start_row(rows, i)
             for place in range(index_at(&rows.indptr, i), index_at(&rows.indptr, i + 1)):
                 score += rows.values[place] * direction[index_at(&rows.indices, place) * across]
             out[i * out_row + k] = <real> score
@@ -54,7 +49,7 @@ cdef inline int by_lines(
     cdef double scores[LINE]
     cdef int finite = 1
     for i in range(rows.indptr.width - 1):
-        read_ahead(rows, index_at(&rows.indptr, i))
+        start_row(rows, i)
         for v in range(vectors):
             sums[v] = splat_double(0)
         for place in range(index_at(&rows.indptr, i), index_at(&rows.indptr, i + 1)):

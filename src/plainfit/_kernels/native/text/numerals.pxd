@@ -6,10 +6,11 @@ from libc.stdio cimport snprintf
 from libc.stdlib cimport strtod
 from libc.string cimport memcpy
 
+from plainfit._kernels.native.common.bits cimport leading_zeros, load
+
 
 cdef extern from * nogil:
     ctypedef unsigned long long uint128 "unsigned __int128"
-    int leading_zeros "__builtin_clzll" (uint64_t bits)
 
 cdef extern from "<strings.h>" nogil:
     int strncasecmp(const char* first, const char* second, size_t size)
@@ -44,12 +45,6 @@ cdef struct Power:
 
 cdef inline uint64_t every_byte(uint8_t byte) noexcept nogil:
     return 0x0101010101010101ULL * byte
-
-
-cdef inline uint64_t load(const uint8_t* text) noexcept nogil:
-    cdef uint64_t word
-    memcpy(&word, text, 8)
-    return word
 
 
 cdef inline uint64_t non_digits(uint64_t digits) noexcept nogil:

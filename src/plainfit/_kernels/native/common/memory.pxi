@@ -2,7 +2,7 @@
 
 from libc.stdlib cimport calloc, free
 
-from plainfit._kernels.native.tiles cimport aligned
+from plainfit._kernels.native.common.tiles cimport aligned
 
 
 cdef class Memory:

@@ -3,12 +3,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memmove, memset
 
-from plainfit._kernels.native.numerals cimport Span
-
-
-cdef extern from "simd.h" nogil:
-    uint64_t places_of(const uint8_t* text, uint8_t byte)
-    int lowest_bit "__builtin_ctzll" (uint64_t bits)
+from plainfit._kernels.native.common.bits cimport lowest_bit, places_of
+from plainfit._kernels.native.text.numerals cimport Span
 
 cdef enum:
     PADDING = 72  # behind the text: a line's end, and room to load 64 bytes at any place

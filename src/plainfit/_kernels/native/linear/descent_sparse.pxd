@@ -1,29 +1,22 @@
 # Descent on CSR rows. `is_long`, for 64-bit indices, should be a constant at each call.
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t
 
-from plainfit._kernels.native.descent_table cimport LOOK_AHEAD, Table, error_of, fetch, weight_of
-from plainfit._kernels.native.tiles cimport dot, prefetch
+from plainfit._kernels.native.common.ahead cimport read_ahead, send_for
+from plainfit._kernels.native.common.rows cimport at
+from plainfit._kernels.native.common.tiles cimport dot, prefetch
+from plainfit._kernels.native.linear.descent_table cimport (
+    LOOK_AHEAD,
+    PREFETCH_BYTES,
+    Table,
+    error_of,
+    weight_of,
+)
 
 
 cdef struct Column:
     # One sparse column's part in a run of minibatches, kept together for the cache.
     double value, drift
-
-
-cdef inline Py_ssize_t at(const char* indices, Py_ssize_t place, bint is_long) noexcept nogil:
-    return (<const int64_t*> indices)[place] if is_long else (<const int32_t*> indices)[place]
-
-
-cdef inline void read_ahead(const Table* table, Py_ssize_t place, bint is_long) noexcept nogil:
-    """Fetch values that later rows store: alone, the processor does not look far enough."""
-    place += 512
-    prefetch(table.values + place)
-    prefetch(table.values + place + 8)
-    prefetch(table.values + place + 16)
-    prefetch(table.indices + place * (8 if is_long else 4))
-    prefetch(table.indices + place * (8 if is_long else 4) + 64)
 
 
 cdef inline void add_sparse(
@@ -37,7 +30,7 @@ cdef inline void add_sparse(
     cdef Py_ssize_t row, first, last, p, j
     for row in range(table.count):
         first, last = at(table.starts, row, is_long), at(table.starts, row + 1, is_long)
-        read_ahead(table, first, is_long)
+        read_ahead(values, indices, first, is_long)
         error = error_of(table, row, target, level)
         for p in range(first, last):
             error += values[p] * theta[1 + at(indices, p, is_long)]
@@ -61,8 +54,8 @@ cdef inline void fetch_sparse(
         row = order[place + LOOK_AHEAD]
         first = at(table.starts, row, table.long_indices)
         count = at(table.starts, row + 1, table.long_indices) - first
-        fetch(table.values + first, count * sizeof(double))
-        fetch(table.indices + first * size, count * size)
+        send_for(table.values + first, count * sizeof(double), PREFETCH_BYTES)
+        send_for(table.indices + first * size, count * size, PREFETCH_BYTES)
         prefetch(table.y + row * table.targets)
 
 
