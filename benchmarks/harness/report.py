@@ -35,6 +35,10 @@ pause, because NumPy's BLAS threads spin for 0.1 s after a call. "Fallback" is p
 compiled kernels; a job with no peer is compared with that. Memory is the peak that the call adds to
 the process, plainfit's and then the fastest peer's.{absent}
 """
+JAX_NOTE = """
+JAX's fastest library cannot be held to an instruction set, so it is switched off. That costs JAX
+about a quarter more time than it would take on such a processor, and flatters those ratios.
+"""
 
 
 def duration(measurement):
@@ -92,11 +96,11 @@ def write_page(races, path, *, command, real_data):
     from cpuinfo import get_cpu_info
 
     chart = path.with_suffix(".png")
-    info = pf.info()
+    info, isa = pf.info(), os.getenv("PLAINFIT_ISA")
     installed = {package.name: package.version for package in metadata.distributions()}
     software = [f"{name} {installed[name]}" for name in PEER_PACKAGES if name in installed]
     text = PAGE.format(
-        held=f", with all held to {isa.upper()}" if (isa := os.getenv("PLAINFIT_ISA")) else "",
+        held=f", with all held to {isa.upper()}" if isa else "",
         tally=tally(races),
         chart=chart.name,
         command=command,
@@ -106,6 +110,8 @@ def write_page(races, path, *, command, real_data):
         data="public data sets and generated data" if real_data else "generated data",
         absent=f"\n\n{absences(races)}".rstrip(),
     )
+    if isa and "jax" in installed:
+        text += JAX_NOTE
     for section, group in groupby(races, lambda race: race.section):
         text += f"\n## {section}\n\n{markdown(table(group))}\n"
     path.parent.mkdir(parents=True, exist_ok=True)
