@@ -188,7 +188,10 @@ def test_long_steps_taken_in_the_background_give_the_same_weights(noisy, monkeyp
     np.testing.assert_array_equal(model.fit(*noisy).coefs_[0], wanted)
 
 
-def test_ctrl_c_does_not_wait_for_a_long_step():
+def test_ctrl_c_does_not_wait_for_a_long_step(request):
+    # A shell starts its background jobs with the signal ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     released, ended = threading.Event(), threading.Event()
 
     class LongRun:
@@ -198,6 +201,7 @@ def test_ctrl_c_does_not_wait_for_a_long_step():
             released.wait(0.05)  # until the caller is waiting
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             released.wait(5)
+            self.done = 1
             ended.set()
 
     with pytest.raises(KeyboardInterrupt):
