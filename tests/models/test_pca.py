@@ -198,7 +198,7 @@ def test_a_stream_of_batches(rng):
 @pytest.mark.parametrize(("shape", "count"), [((300, 40), 5), ((300, 40), 0.5), ((90, 5000), 5)])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_sparse_rows_give_the_dense_answer(rng, shape, count, standardize):
-    X = scipy.sparse.random_array(shape, density=0.1, format="csr", rng=rng)
+    X = scipy.sparse.random_array(shape, density=0.1, format="csr", random_state=rng)
     X = scipy.sparse.csr_array(X * (1 / np.arange(1, shape[0] + 1))[:, None])
     weights = rng.integers(1, 3, shape[0])
     sparse = pf.PCA(count, standardize=standardize).fit(X, sample_weight=weights)

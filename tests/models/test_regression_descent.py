@@ -162,7 +162,7 @@ def test_the_seed_decides_the_result_and_threads_do_not(rng, container):
 
 
 def test_a_huge_path_is_not_kept(rng):
-    X = sparse.random_array((50, 100_000), density=1e-4, rng=rng)
+    X = sparse.random_array((50, 100_000), density=1e-4, random_state=rng)
     model = fixed_steps(0.1, 25).fit(X, rng.normal(size=50))
     assert model.path_ is None
     assert len(model.loss_curve_) == 26
