@@ -23,6 +23,7 @@ from plainfit._base.checks import (
 )
 from plainfit._base.splits import count_rows
 from plainfit._base.targets import check_targets, check_weights
+from plainfit._kernels.csr import csr_view
 from plainfit._runtime.pool import even_slices, map_tasks
 
 Part = TypeVar("Part")
@@ -103,12 +104,7 @@ class Block(NamedTuple):
 def _rows_of(X: Any, rows: slice | Array) -> Any:
     if type(X) is np.ndarray or not isinstance(rows, slice):
         return X[rows]
-    # SciPy's own slicing would copy the values.
-    starts = X.indptr[rows.start : rows.stop + 1]
-    view = type(X)((len(starts) - 1, X.shape[1]))
-    view.data, view.indices = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
-    view.indptr = starts - starts[0]
-    return view
+    return csr_view(X.data, X.indices, X.indptr[rows.start : rows.stop + 1], X.shape[1])
 
 
 def copy_rows(X: Array, rows: Array) -> Array:

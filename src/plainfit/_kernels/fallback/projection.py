@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit._kernels.csr import csr_view
+
 PANEL_CELLS = 1 << 16  # a centred copy is only quick while it stays in the cache
 _LEAST_ROWS = 4  # of a panel, for each direction: BLAS lays those out afresh in every product
 
@@ -56,11 +58,7 @@ def project_sparse(
     out: NDArray[Any],
 ) -> bool:
     """Do the same for CSR rows with no centre or scale. `indptr` and `out` may be slices."""
-    from scipy.sparse import csr_array
-
-    stored = slice(indptr[0], indptr[-1])
-    X: Any = csr_array((len(out), directions.shape[1]))
-    X.data, X.indices, X.indptr = values[stored], indices[stored], indptr - indptr[0]
+    X = csr_view(values, indices, indptr, directions.shape[1])
     with np.errstate(all="ignore"):
         np.add(X @ directions.T, offsets, out=out)
     return bool(np.isfinite(out).all())

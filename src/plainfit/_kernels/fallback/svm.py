@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit._kernels.csr import csr_view
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
@@ -68,14 +70,8 @@ class Table:
 
     def _stretch(self, start: int, stop: int) -> Any:
         """Return neighbouring sparse rows, which share their entries with the table."""
-        from scipy.sparse import csr_array
-
         values, indices, indptr = self._arrays
-        block, stored = csr_array((stop - start, self._width)), slice(indptr[start], indptr[stop])
-        index_type = np.int32 if stored.stop - stored.start < 2**31 else np.int64
-        block.data, block.indices = values[stored], indices[stored].astype(index_type, copy=False)
-        block.indptr = (indptr[start : stop + 1] - stored.start).astype(index_type)
-        return block
+        return csr_view(values, indices, indptr[start : stop + 1], self._width)
 
     def norms(self, rows: Indices, out: Floats) -> None:
         """Write each row's sum of squares, leaving out the bias."""

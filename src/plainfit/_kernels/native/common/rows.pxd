@@ -133,14 +133,13 @@ cdef inline void load_columns(
     double* out, Py_ssize_t out_column, const Rows* rows, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
     """out[j, :count] = column j of the rows from `start`."""
-    cdef Rows turned = Rows(NULL, rows.width, 0, rows.column_stride, rows.row_stride, rows.kind)
+    cdef Rows turned
     cdef double no_shift[128]
     cdef Py_ssize_t top
     for top in range(128):
         no_shift[top] = 0
     for top in range(0, count, 128):
-        turned.data = rows.data + (start + top) * rows.row_stride
-        turned.width = min(count - top, 128)
+        turned = columns_of(rows, start + top, min(count - top, 128))
         load_rows(out + top, out_column, &turned, 0, rows.width, &no_shift[0])
 
 
